@@ -1,0 +1,50 @@
+"""Bayesian polynomial regression: the degree by evidence, and error bars that hold."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from bayespoly import priors
+from bayespoly._distributions.distribution import Band, Distribution
+from bayespoly._fit import Fit, fit
+from bayespoly._posterior.selection import Selection
+
+if TYPE_CHECKING:
+    from bayespoly import least_squares, metrics, plots
+    from bayespoly._sampling import sample
+    from bayespoly.least_squares._compare import compare
+
+__version__ = "0.1.0"
+__all__ = [
+    "Band",
+    "Distribution",
+    "Fit",
+    "Selection",
+    "compare",
+    "fit",
+    "least_squares",
+    "metrics",
+    "plots",
+    "priors",
+    "sample",
+]
+
+#: Names that load on first use, with their modules, so that importing the package stays quick.
+_LAZY = {
+    "compare": "least_squares._compare",
+    "least_squares": "least_squares",
+    "metrics": "metrics",
+    "plots": "plots",
+    "sample": "_sampling",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'bayespoly' has no attribute {name!r}")
+        module = import_module(f"bayespoly.{_LAZY[name]}")
+        return module if name == _LAZY[name] else getattr(module, name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

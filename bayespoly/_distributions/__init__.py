@@ -1,0 +1,1 @@
+"""Probability distributions of the quantities that a fit is asked about."""

@@ -1,0 +1,117 @@
+"""Mixtures of Student-t distributions, of which the normal is the case of infinite dof."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from bayespoly._types import Array, Index
+
+_TINY = 1e-300
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Each field has shape (components, points); `weights` and `dof` may have one column."""
+
+    weights: Array
+    loc: Array
+    scale: Array
+    dof: Array
+
+    @classmethod
+    def pool(cls, parts: Sequence[Self], weights: Array) -> Self:
+        return cls(
+            np.concatenate([w * part.weights for w, part in zip(weights, parts, strict=True)]),
+            *(
+                np.concatenate([getattr(p, name) for p in parts])
+                for name in ("loc", "scale", "dof")
+            ),
+        )
+
+    def __getitem__(self, points: Index) -> "Mixture":
+        arrays = (getattr(self, field.name) for field in fields(self))
+        return Mixture(*(array if array.shape[1] == 1 else array[:, points] for array in arrays))
+
+    def mean(self) -> Array:
+        return self._average(self.loc)
+
+    def std(self) -> Array:
+        finite = self.dof > 2
+        inflation = 1 / np.sqrt(1 - 2 / np.where(finite, self.dof, np.inf))
+        spread = np.hypot(self.scale * inflation, self.loc - self.mean())
+        std = np.hypot.reduce(np.sqrt(self.weights) * spread, axis=0)
+        return np.where((~finite & (self.scale > 0) & (self.weights > 0)).any(axis=0), np.inf, std)
+
+    def cdf(self, values: Array) -> Array:
+        return self._average(t_cdf(self._standardised(values), self.dof))
+
+    def logpdf(self, values: Array) -> Array:
+        logs = t_logpdf(self._standardised(values), self.dof) - np.log(self._positive_scale)
+        return np.asarray(special.logsumexp(logs, axis=0, b=self.weights))
+
+    def ppf(self, probability: Array | float) -> Array:
+        # Solved in the lower tail, of the mirror image if need be, where small numbers are exact.
+        side = np.where(np.greater(probability, 0.5), -1.0, 1.0)
+        tail = np.minimum(probability, np.subtract(1, probability))
+        quantile = special.stdtrit(self.dof, np.maximum(tail, _TINY))
+        if len(self.loc) == 1:
+            result = self.loc[0] + side * quantile[0] * self.scale[0]
+        else:
+            mirrored = Mixture(self.weights, side * self.loc, self.scale, self.dof)
+            each = mirrored.loc + quantile * self.scale
+            result = side * mirrored._solve(np.broadcast_to(tail, each.shape[1]), each)
+        return np.asarray(result if tail.all() else np.where(tail > 0, result, -side * np.inf))
+
+    def _solve(self, tail: Array, each: Array) -> Array:
+        """Halley's method, kept between the components' own quantiles `each` by bisection."""
+        lower, upper, result = each.min(axis=0), each.max(axis=0), self._average(each)
+        active = np.flatnonzero(upper > lower)
+        for _ in range(200):
+            if not len(active):
+                break
+            part, guess = self[active], result[active]
+            z, narrowest = part._standardised(guess), part._positive_scale.min(axis=0)
+            excess = part._average(t_cdf(z, part.dof)) - tail[active]
+            lower[active] = low = np.where(excess < 0, guess, lower[active])
+            upper[active] = high = np.where(excess > 0, guess, upper[active])
+            with np.errstate(all="ignore"):  # A step that is not finite is replaced by bisection.
+                sharpness = narrowest / part._positive_scale
+                density = np.exp(t_logpdf(z, part.dof)) * sharpness
+                decay = z * (1 + 1 / part.dof) / (1 + z * z / part.dof) * sharpness
+                slope, bend = part._average(density), -part._average(density * decay)
+                newton = excess / slope
+                step = newton / np.clip(1 - newton * bend / (2 * slope), 0.5, 2)
+                stepped = guess - step * narrowest
+            inside = (stepped >= low) & (stepped <= high)
+            result[active] = np.where(inside, stepped, low / 2 + high / 2)
+            # The error left after a step is about its cube.
+            settled = (inside & (np.abs(step) < 3e-5)) | (result[active] == guess)
+            active = active[~settled]
+        return result
+
+    @property
+    def _positive_scale(self) -> Array:
+        """Where the curve is known exactly, a spike stands in for the point mass."""
+        return np.maximum(self.scale, _TINY)
+
+    def _standardised(self, values: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return np.clip((values - self.loc) / self._positive_scale, -1e150, 1e150)
+
+    def _average(self, values: Array) -> Array:
+        return np.asarray((self.weights * values).sum(axis=0))
+
+
+def t_cdf(z: Array, dof: Array) -> Array:
+    return np.asarray(special.ndtr(z) if np.isinf(dof).all() else special.stdtr(dof, z))
+
+
+def t_logpdf(z: Array, dof: Array) -> Array:
+    if np.isinf(dof).all():
+        return np.asarray(-(z * z + np.log(2 * np.pi)) / 2)
+    dof = np.minimum(dof, 1e15)
+    constant = np.log(special.poch(dof / 2, 0.5) / np.sqrt(np.pi * dof))
+    return np.asarray(constant - (dof + 1) / 2 * np.log1p(z * z / dof))

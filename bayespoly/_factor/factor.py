@@ -1,0 +1,151 @@
+"""All that a Gaussian likelihood knows about the data, in a size that does not grow with them."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from bayespoly._factor.basis import Basis
+from bayespoly._factor.reduce import Rows, reduce_part, reduce_rows, spread_sample, widen
+from bayespoly._factor.triangles import stack, triangle
+from bayespoly._input.noise import NoiseKind
+from bayespoly._input.observations import Observations
+from bayespoly._types import Array
+
+#: Rows taken at a time, which bounds the extra memory.
+_CHUNK = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """The triangle R of the whitened [design | (y − offset) / unit], with mean precision 1.
+
+    R is held as `triangle`, its last column `projection`, and its corner `residual`. A batch of
+    series adds a first axis to each field that differs between them.
+    """
+
+    basis: Basis
+    triangle: Array
+    projection: Array
+    residual: Any
+    count: Any
+    offset: Any
+    unit: Any
+    noise_kind: NoiseKind
+    #: The σ, or the 1/√weight, of a point of average precision.
+    noise_scale: Any
+    #: The log determinant of the relative precisions, a constant of the evidence.
+    log_precision: Any
+    #: The number of distinct points, counted no further than the size of the basis.
+    distinct: int
+    #: Those points, while there are fewer than that, so that a merge can go on counting.
+    levels: Array | None = None
+
+    @classmethod
+    def of(cls, data: Observations, degree: int) -> "Factor":
+        basis, noise = Basis.spanning(data.x, degree), data.noise
+        offset = data.y[0 if noise.precision is None else noise.precision.argmax()]
+        unit = unit_for(max(data.y.max(), -data.y.min()))
+
+        def scaled(rows: Rows) -> Rows:
+            y = rows.y - offset
+            y *= 1 / unit
+            return Rows(rows.x, y, rows.precision)
+
+        if noise.root is None:
+            chunks = list(Rows(data.x, data.y, noise.precision).blocks(_CHUNK))
+            reduce = reduce_rows if len(chunks) == 1 else reduce_part
+            reduced = stack(reduce(basis, scaled(chunk)) for chunk in chunks)
+            log_precision = sum(
+                np.log(c.precision).sum() for c in chunks if c.precision is not None
+            )
+        else:
+            columns = scaled(Rows(data.x, data.y, None)).whitened(basis)
+            reduced = triangle(solve_triangular(noise.root, columns, lower=True))
+            log_precision = -2 * np.log(noise.root.diagonal()).sum()
+        return cls(
+            basis,
+            *_split(reduced),
+            len(data.y),
+            float(offset),
+            float(unit),
+            noise.kind,
+            noise.scale,
+            float(log_precision),
+            *count_distinct(data.x, basis.size),
+        )
+
+    @property
+    def noise_known(self) -> bool:
+        return self.noise_kind in ("sigma", "sigmas")
+
+    @property
+    def augmented(self) -> Array:
+        """R itself, for a single series."""
+        reduced = np.pad(self.triangle, (0, 1))
+        reduced[:, -1] = *self.projection, self.residual
+        return reduced
+
+    def widened(self, basis: Basis) -> "Factor":
+        return replace(self, basis=basis, triangle=self.triangle @ self.basis.widening(basis))
+
+    def shifted(self, by: Array) -> "Factor":
+        """The factor of the same data with `by` added to x."""
+        basis = replace(self.basis, lower=self.basis.lower + by, upper=self.basis.upper + by)
+        return replace(self, basis=basis, levels=None if self.levels is None else self.levels + by)
+
+    def merge(self, other: "Factor") -> "Factor":
+        """The factor of both data sets, whose noise must be independent and of one sort."""
+        parts, count = (self, other), self.count + other.count
+        basis = self.basis.including(np.array([other.basis.lower, other.basis.upper]))
+        least = min(part.noise_scale for part in parts)
+        precisions = [part.count * (least / part.noise_scale) ** 2 for part in parts]
+        scale = least / math.sqrt(sum(precisions) / count)
+        offset = parts[int(np.argmax(precisions))].offset
+        # Data that are all zero have no size, so their unit must not prevail.
+        sizes = [p.unit for p in parts if p.offset or p.residual or p.projection.any()]
+        unit = max(sizes, default=1.0)
+
+        def on_common_terms(part: Factor) -> Array:
+            reduced = widen(part.augmented, part.basis, basis)
+            reduced[:, -1] *= part.unit / unit
+            reduced[:, -1] += reduced[:, 0] * ((part.offset - offset) / unit)
+            return reduced * float(scale / part.noise_scale)
+
+        log_precision = sum(
+            part.log_precision + 2 * part.count * math.log(scale / part.noise_scale)
+            for part in parts
+        )
+        alike = self.noise_kind == other.noise_kind and self.noise_scale == other.noise_scale
+        kind = self.noise_kind if alike else "sigmas" if self.noise_known else "weights"
+        distinct: tuple[int, Array | None] = basis.size, None
+        if self.levels is not None and other.levels is not None:
+            distinct = count_distinct(np.vstack([self.levels, other.levels]), basis.size)
+        reduced = _split(stack(map(on_common_terms, parts)))
+        return Factor(basis, *reduced, count, offset, unit, kind, scale, log_precision, *distinct)
+
+
+def unit_for(size: Any) -> Any:
+    """A power of two near `size`: dividing by it is exact, and keeps squares from overflowing."""
+    return np.ldexp(0.5, np.maximum(np.frexp(size)[1], -1020))
+
+
+def count_distinct(points: Array, enough: int) -> tuple[int, Array | None]:
+    """The number of distinct points up to `enough`, and the points if there are fewer."""
+
+    def unique(rows: Array) -> Array:
+        return np.unique(rows[:, 0])[:, None] if rows.shape[1] == 1 else np.unique(rows, axis=0)
+
+    levels = points[:0]
+    sample = points[spread_sample(len(points), 4 * enough)]
+    for block in (sample, *(points[i : i + _CHUNK] for i in range(0, len(points), _CHUNK))):
+        levels = unique(np.concatenate([levels, block]))
+        if len(levels) >= enough:
+            return enough, None
+    return len(levels), levels
+
+
+def _split(reduced: Array) -> tuple[Array, Array, float]:
+    return reduced[:-1, :-1], reduced[:-1, -1], abs(float(reduced[-1, -1]))

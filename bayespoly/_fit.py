@@ -1,0 +1,114 @@
+"""`fit`, and the object that every method of fitting returns."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from bayespoly._factor.digest import Digest
+from bayespoly._input.observations import observe
+from bayespoly._input.options import Degrees
+from bayespoly._model.recipe import Recipe
+from bayespoly._model.state import State
+from bayespoly._questions.answers import Answers
+from bayespoly._report.summary import Summary, summarise
+from bayespoly._types import Data, Missing, Seed
+from bayespoly.priors import Prior
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Answers):
+    """A fitted polynomial with its uncertainty. It is immutable and can be pickled.
+
+    `coef` and `predict` belong to the most probable degree. Bands, distributions and the answers
+    to questions cover all the plausible degrees.
+    """
+
+    def summary(self) -> Summary:
+        """The equation, the coefficients, the noise and the degree, as text for people."""
+        return summarise(self)
+
+    def plot(self, ax: "Axes | None" = None, **options: Any) -> Any:
+        """Draw the data, the curve and both bands. See `bp.plots.fit` for the options."""
+        from bayespoly import plots
+
+        return plots.fit(self, ax, **options)
+
+    def to_arviz(
+        self, *, draws: int = 1000, chains: int = 4, seed: Seed = None, **options: Any
+    ) -> Any:
+        """Exact, independent draws from the posterior, in ArviZ's format."""
+        from bayespoly._report.arviz import to_arviz
+
+        return to_arviz(self._state, draws=draws, chains=chains, seed=seed, **options)
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+
+def fit(
+    x: Data,
+    y: Data,
+    degree: Degrees = None,
+    *,
+    prior: Prior | None = None,
+    degree_prior: Data = None,
+    sigma: Data = None,
+    weights: Data = None,
+    noise_cov: Data = None,
+    through: Data = None,
+    missing: Missing = "raise",
+) -> Fit:
+    """Fit a polynomial in closed form, choosing its degree by the evidence.
+
+    Parameters
+    ----------
+    x : array_like, shape (n,) or (n, inputs)
+        Numbers, dates or durations; a DataFrame names its inputs. Dask collections are reduced
+        chunk by chunk, in one pass.
+    y : array_like, shape (n,)
+    degree : int or iterable of int, optional
+        One degree, or candidates. By default 0 to 32, as far as the distinct x allow.
+    prior : Prior, optional
+        `bp.priors.Smooth()`, the default; `Gaussian(...)`; or `Flat()`.
+    degree_prior : array_like, optional
+        One weight per candidate. By default proportional to 1 / (degree + 1).
+    sigma : float or array_like, optional
+        The known standard deviation of the noise. It is never rescaled.
+    weights : array_like, optional
+        Relative precisions, proportional to 1 / variance. A zero drops its row.
+    noise_cov : array_like, shape (n, n), optional
+        The known covariance of correlated noise. Give at most one of these three.
+    through : list of points, optional
+        Points that the curve must pass through, such as `[(0, 0)]`.
+    missing : {"raise", "drop"}
+        What to do with rows that hold NaN, NaT or `pd.NA`. Masked rows are always dropped.
+
+    Returns
+    -------
+    Fit
+
+    Examples
+    --------
+    >>> import numpy as np, bayespoly as bp
+    >>> x = np.arange(12.0)
+    >>> fit = bp.fit(x, 1 + 2 * x - 0.3 * x**2 + 0.1 * np.cos(2.4 * x))
+    >>> fit.degree, fit.coef.round(1)
+    (2, array([ 1. ,  2. , -0.3]))
+    """
+    recipe = Recipe.read(degree, prior, degree_prior)
+    options = {"sigma": sigma, "weights": weights, "noise_cov": noise_cov}
+    state = solve(x, y, recipe, through=through, missing=missing, **options)
+    state.warn_if_still_rising()
+    return Fit(state)
+
+
+def solve(x: Data, y: Data, recipe: Recipe, *, through: Data = None, **options: Any) -> State:
+    """The closed form for the user's data. `options` are those of `observe`."""
+    data = observe(x, y, **options)
+    digest = Digest.of(data, recipe.highest_degree(data.x.shape[1]))
+    return State.solve(digest.passing(through), recipe, data)

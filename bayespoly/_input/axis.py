@@ -1,0 +1,98 @@
+"""One input's name and scale: how its dates or durations map to days, and back."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayespoly._input.columns import Column
+from bayespoly._types import Array
+
+Kind = Literal["number", "date", "duration"]
+_KINDS: dict[str, Kind] = {"f": "number", "M": "date", "m": "duration"}
+_DAY = np.timedelta64(1, "D")
+_NANOSECOND_REACH_IN_DAYS = 100_000
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    kind: Kind = "number"
+    #: Day zero, for dates: the first of them.
+    origin: np.datetime64 | None = None
+    zone: str | None = None
+
+    @classmethod
+    def of(cls, column: Column, name: str) -> "Axis":
+        kind = _KINDS[column.values.dtype.kind]
+        if kind != "date":
+            return cls(name, kind)
+        return cls(name, kind, np.nanmin(column.values), column.zone or None)
+
+    @property
+    def unit(self) -> str:
+        """What one step of this input is, in words; empty for plain numbers."""
+        if self.origin is None:
+            return "days" if self.kind == "duration" else ""
+        start = str(np.datetime_as_string(self.origin, unit="auto")).replace("T", " ")
+        return f"days since {start}" + (" UTC" if self.zone else "")
+
+    def measure(self, column: Column) -> Array:
+        """The column as floats on this axis."""
+        values, kind = column.values, _KINDS[column.values.dtype.kind]
+        if kind != self.kind and values.size:
+            raise TypeError(
+                f"{column.argument} holds {kind}s, but the fit's {self.name} is in {self.kind}s. "
+                f"Pass {self.kind}s."
+            )
+        if kind == "number":
+            return values
+        if self.origin is None:
+            return np.asarray(values / _DAY)
+        # NumPy's dates cannot have a zone; they are in UTC where pandas made them from zoned ones.
+        if bool(column.zone) != bool(self.zone) and column.zone is not None:
+            has, lacks = (
+                (column.argument, "the fit") if column.zone else ("the fit", column.argument)
+            )
+            raise ValueError(
+                f"The dates of {has} have a time zone, and those of {lacks} have none. "
+                "Make them alike with tz_localize."
+            )
+        return days_between(self.origin, values)
+
+    def restore(self, values: Array) -> Any:
+        """Floats on this axis as what the user passed: numbers, dates or durations."""
+        if self.origin is None:
+            return self.restore_length(values)
+        start = self.origin.astype("datetime64[D]")
+        days = np.asarray(values) + days_between(start, self.origin)
+        dates = start + _durations(days, abs(start.astype(int)))
+        if self.zone is None or dates.ndim > 1:
+            return dates[()]
+        import pandas as pd
+
+        return pd.to_datetime(dates[()], utc=True).tz_convert(self.zone)
+
+    def restore_length(self, values: Array) -> Any:
+        """Distances along this axis, which for dates are durations."""
+        values = np.asarray(values)
+        return (values if self.kind == "number" else _durations(values))[()]
+
+
+def days_between(start: np.datetime64, dates: NDArray[Any] | np.datetime64) -> Array:
+    # Whole days and the rest apart, since the finer resolution may not reach the other's year.
+    first, whole = start.astype("datetime64[D]"), dates.astype("datetime64[D]")
+    return np.asarray((whole - first) / _DAY + ((dates - whole) - (start - first)) / _DAY)
+
+
+def _durations(days: Array, days_from_epoch: float = 0) -> NDArray[Any]:
+    """In nanoseconds if they are short enough to need them and stay in reach, else microseconds."""
+    finite = np.isfinite(days)
+    longest = np.abs(days).max(where=finite, initial=0.0)
+    fine = longest < 2 and days_from_epoch < _NANOSECOND_REACH_IN_DAYS
+    unit, per_day = ("ns", 86_400e9) if fine else ("us", 86_400e6)
+    ticks = np.rint(days * per_day)
+    valid = np.abs(ticks) < 2.0**62
+    counted = np.where(valid, ticks, 0).astype(np.int64).astype(f"timedelta64[{unit}]")
+    return np.where(valid, counted, np.timedelta64("NaT", unit))  # type: ignore[call-overload]

@@ -1,0 +1,164 @@
+"""The data of a fit: read, aligned, checked and cleared of gaps, once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import reduce
+
+import numpy as np
+
+from bayespoly._input.axis import Axis
+from bayespoly._input.columns import Column, is_pandas, read_column, refuse
+from bayespoly._input.noise import Noise, at_most_one, read_covariance
+from bayespoly._input.options import check_choice
+from bayespoly._input.variables import (
+    Variables,
+    as_rows,
+    column_names,
+    has_columns,
+    name_of,
+    split_columns,
+)
+from bayespoly._types import Array, Data, Integers, Mask, Missing
+
+
+class NoRows(ValueError):
+    """There is nothing to fit; which for one chunk among many is no fault."""
+
+
+@dataclass(frozen=True)
+class Observations:
+    variables: Variables
+    x: Array  # (points, inputs)
+    y: Array  # (points,)
+    noise: Noise = field(default_factory=Noise)
+    #: Which of the user's rows these are, if some were dropped.
+    kept: Mask | None = None
+    #: Further per-point arguments, by name, for the same rows.
+    extra: Mapping[str, Array] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> Integers:
+        """Each point's position in the user's arrays."""
+        return np.arange(len(self.y)) if self.kept is None else np.flatnonzero(self.kept)
+
+
+def observe(
+    x: Data,
+    y: Data,
+    *,
+    sigma: Data = None,
+    weights: Data = None,
+    noise_cov: Data = None,
+    missing: Missing = "raise",
+    like: Variables | None = None,
+    **extra: Data,
+) -> Observations:
+    """Check the user's data. With `like`, read x as the same variables as an earlier fit."""
+    check_choice("missing", missing, ("raise", "drop"))
+    at_most_one(sigma=sigma, weights=weights, noise_cov=noise_cov)
+    per_point = {"sigma": sigma, "weights": weights, **extra}
+    per_point = {name: data for name, data in per_point.items() if data is not None}
+    check_indexes({"x": x, "y": y, **per_point})
+
+    inputs, variables = _read_inputs(x, y) if like is None else (like.columns(x), like)
+    inputs = [_vector(column) for column in inputs]
+    response = _vector(read_column(y, "y"))
+    count = len(response.numbers())
+    others = {name: read_column(data, name) for name, data in per_point.items()}
+    constants = {n: c.complete().numbers() for n, c in others.items() if c.values.ndim == 0}
+    vectors = {n: _vector(c) for n, c in others.items() if n not in constants}
+    kept = _usable_rows([*inputs, response, *vectors.values()], count, missing)
+
+    values = constants | {name: column.numbers() for name, column in vectors.items()}
+    if "sigma" in values:
+        _refuse_among(kept, values["sigma"] <= 0, "sigma", "zero or negative", _SIGMA_REMEDY)
+    if "weights" in values:
+        values["weights"] = given = np.broadcast_to(values["weights"], count)
+        _refuse_among(kept, given < 0, "weights", "negative", "A weight is 1/variance, or zero.")
+        if not given.all():
+            kept = given != 0 if kept is None else kept & (given != 0)
+    if count == 0 or (kept is not None and not kept.any()):
+        cause = "x and y are empty" if count == 0 else "all are missing or have zero weight"
+        raise NoRows(f"There are no rows to fit: {cause}. Pass at least two points.")
+    if kept is not None:
+        *inputs, response = (replace(c, values=c.values[kept]) for c in (*inputs, response))
+        values = {name: array[kept] if array.ndim else array for name, array in values.items()}
+
+    if like is None:
+        variables = replace(variables, axes=tuple(map(Axis.of, inputs, variables.names)))
+    points = as_rows(list(map(Axis.measure, variables.axes, inputs)))
+    noise = Noise()
+    if sigma is not None:
+        noise = Noise.from_sigma(values.pop("sigma"))
+    elif weights is not None:
+        noise = Noise.from_weights(values.pop("weights"))
+    elif noise_cov is not None:
+        noise = Noise.from_covariance(read_covariance(noise_cov, count, kept))
+    return Observations(variables, points, response.values, noise, kept, values)
+
+
+_SIGMA_REMEDY = "A standard deviation must be positive; for an exact point use through=."
+
+
+def check_indexes(arguments: Mapping[str, Data]) -> None:
+    indexed = [(n, d.index) for n, d in arguments.items() if is_pandas(d, "Series", "DataFrame")]
+    for name, index in indexed[1:]:
+        if len(index) == len(indexed[0][1]) and not index.equals(indexed[0][1]):
+            raise ValueError(
+                f"{indexed[0][0]} and {name} have different indexes, so it is unclear which rows "
+                "belong together. Align them first, or pass .to_numpy() to pair them by position."
+            )
+
+
+def _read_inputs(x: Data, y: Data) -> tuple[list[Column], Variables]:
+    """The columns of x, and their names. What kind each is comes later, from the rows kept."""
+    if has_columns(x):
+        labels = column_names(x)
+        check_indexes({f"x[{label!r}]": x[label] for label in labels} | {"y": y})
+        columns = [read_column(x[label], f"x[{str(label)!r}]") for label in labels]
+        named = all(isinstance(label, str) for label in labels)
+        names, tabular = [str(label) for label in labels], True
+    else:
+        is_rows = isinstance(x, list | tuple) and len(x) > 0 and np.ndim(x[0]) == 1
+        table = np.array(x, dtype=object) if is_rows else x
+        tabular, named = getattr(table, "ndim", 1) == 2, False
+        columns = split_columns(table, "x") if tabular else [read_column(x, "x")]
+        names = [name_of(x, "x")]
+    if not columns:
+        raise ValueError("x has no columns. Pass at least one input.")
+    if tabular and not named:
+        names = ["x"] if len(columns) == 1 else [f"x{j}" for j in range(len(columns))]
+    return columns, Variables(tuple(map(Axis, names)), name_of(y, "y"), tabular, named)
+
+
+def _vector(column: Column) -> Column:
+    shape = column.values.shape
+    if len(shape) == 1:
+        return column
+    if shape[1:] not in ((), (1,)):
+        remedy = " For several series, use bp.fit_many." if column.argument == "y" else ""
+        raise ValueError(
+            f"{column.argument} must hold one value per point, but has shape {shape}.{remedy}"
+        )
+    masked = None if column.masked is None else column.masked.reshape(-1)
+    return replace(column, values=column.values.reshape(-1), masked=masked)
+
+
+def _usable_rows(columns: list[Column], count: int, missing: Missing) -> Mask | None:
+    for column in columns:
+        if len(column.values) != count:
+            raise ValueError(
+                f"{column.argument} and y differ in length: {len(column.values)} and {count}. "
+                "Pass one row per point in each."
+            )
+    # A row that is masked anywhere is gone, whatever its other entries hold.
+    masks = [column.masked for column in columns if column.masked is not None]
+    if masks:
+        columns = [replace(column, masked=reduce(np.logical_or, masks)) for column in columns]
+    remedy = "Pass missing='drop' to leave those rows out."
+    gaps = [gap for c in columns if (gap := c.gaps(missing == "drop", remedy)) is not None]
+    return ~reduce(np.logical_or, gaps) if gaps else None
+
+
+def _refuse_among(kept: Mask | None, bad: Mask, argument: str, what: str, remedy: str) -> None:
+    refuse(bad if kept is None else bad & kept, argument, what, remedy)

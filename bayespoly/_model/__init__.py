@@ -1,0 +1,1 @@
+"""A fitted model: what it holds, and its coefficients, curve and bands."""

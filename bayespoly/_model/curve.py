@@ -1,0 +1,66 @@
+"""A polynomial with uncertain coefficients: the fitted curve, or a derivative of it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayespoly._distributions.distribution import Band, Distribution, blocks
+from bayespoly._factor.basis import Basis
+from bayespoly._model.state import State
+from bayespoly._types import Array, Data
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Curve:
+    """A function of x with its uncertainty."""
+
+    _state: State
+    #: How often the fitted curve is differentiated by each input; empty if by none.
+    _orders: tuple[int, ...] = ()
+
+    def predict(self, x: Data) -> Any:
+        """The values of the most probable degree's polynomial, one for each point of `x`."""
+        points, shape = self._state.variables.points(x)
+        basis, values = self._state.basis, np.empty(len(points))
+        coef = self._derive(basis, self._state.best.mean)
+        for block in blocks(len(points), 2**17 // basis.size):
+            values[block] = basis.design(points[block]) @ coef
+        return values.reshape(shape)[()]
+
+    def curve(self, x: Data) -> Distribution:
+        """The distribution of the function at `x`, over all plausible degrees."""
+        return self._curve(*self._state.variables.points(x))
+
+    def band(self, x: Data, level: float = 0.95, *, simultaneous: bool = False) -> Band:
+        """The band that holds the function with probability `level`, as `(lower, upper)`.
+
+        By default that is so at each point taken alone. With `simultaneous`, the band holds the
+        whole function over the span of `x`.
+        """
+        return self.curve(x).interval(level)
+
+    def _curve(self, points: Array, shape: tuple[int, ...]) -> Distribution:
+        average = self._state.average
+
+        def draw(count: int, rng: np.random.Generator) -> Array:
+            return average.draw(count, rng).coef @ self._rows(points).T
+
+        return Distribution(
+            lambda index: average.linear(self._rows(points[index])),
+            shape,
+            average.block,
+            _draw=draw,
+        )
+
+    def _rows(self, points: Array) -> Array:
+        """The function's values as linear functions of the coefficients of `state.average`."""
+        basis = self._state.average.basis
+        design = basis.design(points)
+        return design @ self._derive(basis, np.eye(basis.size)) if self._orders else design
+
+    def _derive(self, basis: Basis, coef: Array) -> Array:
+        for axis, order in enumerate(self._orders):
+            if order:
+                coef = basis.derivative(axis, order) @ coef
+        return coef

@@ -1,0 +1,70 @@
+"""The choices that define a model, apart from the data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayespoly._factor.basis import count_terms
+from bayespoly._input.options import MAX_TERMS, Degrees, read_degree_prior, read_degrees
+from bayespoly._posterior.problem import Problem
+from bayespoly._types import Data, Integers
+from bayespoly.priors import Prior, Smooth
+
+DEFAULT_DEGREE = 32
+#: With several inputs, the default candidates stop before a degree has more terms than this.
+DEFAULT_TERMS = 130
+
+
+@dataclass(frozen=True)
+class Recipe:
+    prior: Prior
+    #: The candidates in the user's order, or None to take as many as the data allow.
+    degrees: tuple[int, ...] | None
+    degree_prior: tuple[float, ...] | None = None
+
+    @classmethod
+    def read(cls, degree: Degrees, prior: Prior | None, degree_prior: Data = None) -> "Recipe":
+        if not isinstance(prior, Prior | None):
+            raise TypeError(
+                "prior must be bp.priors.Smooth(), bp.priors.Gaussian(...) or bp.priors.Flat(), "
+                f"not {prior!r}."
+            )
+        return cls(prior or Smooth(), read_degrees(degree), read_degree_prior(degree_prior))
+
+    def highest_degree(self, inputs: int) -> int:
+        """The degree to build the factor at: the highest that any amount of data could need."""
+        degrees = self.prior.candidates(self.degrees, inputs)
+        if degrees is None:
+            modest = (
+                d for d in range(DEFAULT_DEGREE, 1, -1) if count_terms(inputs, d) <= DEFAULT_TERMS
+            )
+            degrees = (next(modest, 1),)
+        if (terms := count_terms(inputs, max(degrees))) > MAX_TERMS:
+            raise ValueError(
+                f"Degree {max(degrees)} in {inputs} inputs has {terms:,} terms, over the limit of "
+                f"{MAX_TERMS:,}. Lower the degree, or use fewer inputs."
+            )
+        return max(degrees)
+
+    def candidates(self, problem: Problem, distinct: int) -> Integers:
+        """The degrees to weigh, for data with this many distinct points."""
+        lowest = problem.lowest_degree
+        degrees = self.prior.candidates(self.degrees, problem.basis.inputs)
+        if degrees is None:
+            every = np.arange(lowest, problem.basis.degree + 1)
+            every = every[problem.sizes(every) > 0]
+            # A plane is worth trying even in more inputs than there are points.
+            supported = (problem.sizes(every) <= distinct) | (every <= min(distinct - 1, 1))
+            supported[0] = True
+            return np.asarray(every[supported])
+        if min(degrees) < lowest:
+            raise ValueError(
+                f"Degree {min(degrees)} is too low to pass through the given points. "
+                f"Use degree {lowest} or more."
+            )
+        if distinct < (needed := self.prior.points_needed(problem.size)):
+            raise ValueError(
+                f"Least squares of degree {max(degrees)} needs {needed} distinct x, and there are "
+                f"{distinct}. Lower the degree, or use bp.fit with its default prior."
+            )
+        return np.array(degrees)

@@ -1,0 +1,143 @@
+"""Everything that a fit holds, whichever method made it."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayespoly._factor.basis import Basis
+from bayespoly._factor.digest import Digest
+from bayespoly._input.observations import Observations
+from bayespoly._input.variables import Variables
+from bayespoly._model.recipe import Recipe
+from bayespoly._model.retained import Retained
+from bayespoly._posterior.average import Average
+from bayespoly._posterior.problem import Problem
+from bayespoly._posterior.protocol import Posterior
+from bayespoly._posterior.selection import Selection
+from bayespoly._posterior.student import closed_form
+from bayespoly._types import Array
+
+CLOSED_FORM = "closed form"
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    digest: Digest
+    recipe: Recipe
+    selection: Selection
+    #: By degree. Those that are absent come from the closed form when they are first needed.
+    posteriors: dict[int, Posterior]
+    retained: Retained | None = None
+    method: str = CLOSED_FORM
+    #: The coefficients of raw powers, if the method has them better than `best.mean` does.
+    powers: Array | None = None
+    #: The method's own lines of the summary, by heading.
+    notes: Mapping[str, str] = field(default_factory=dict)
+    #: Whatever else the method wants to keep, in types that JSON has.
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def solve(cls, digest: Digest, recipe: Recipe, data: Observations | None = None) -> "State":
+        """Weigh the candidate degrees in closed form."""
+        problem = Problem.of(digest.factor, digest.through)
+        degrees = recipe.candidates(problem, digest.factor.distinct)
+        posteriors: dict[int, Posterior] = {}
+        if len(degrees) == 1:
+            conditioned = recipe.prior.condition(problem.up_to(int(degrees[0])))
+            evidence, posteriors[int(degrees[0])] = (
+                conditioned.log_evidence,
+                closed_form(conditioned),
+            )
+        else:
+            evidence = recipe.prior.log_evidence(problem, degrees)[0]
+        selection = Selection.weigh(degrees, evidence, recipe.degree_prior)
+        return cls(
+            digest, recipe, selection, posteriors, None if data is None else Retained.of(data)
+        )
+
+    @property
+    def variables(self) -> Variables:
+        return self.digest.variables
+
+    @cached_property
+    def problem(self) -> Problem:
+        return Problem.of(self.digest.factor, self.digest.through)
+
+    @cached_property
+    def degree(self) -> int:
+        return int(self.selection.degrees[self.selection.best])
+
+    @cached_property
+    def basis(self) -> Basis:
+        """The basis of the most probable degree."""
+        return self.digest.factor.basis.up_to(self.degree)
+
+    @property
+    def best(self) -> Posterior:
+        return self.posterior(self.degree)
+
+    @cached_property
+    def average(self) -> Average:
+        plausible = self.selection.plausible
+        parts = tuple(map(self.posterior, self.selection.degrees[plausible].tolist()))
+        return Average.of(self.basis, parts, self.selection.probability[plausible])
+
+    @property
+    def data(self) -> Observations | None:
+        return None if self.retained is None else self.retained.get()
+
+    @property
+    def still_rising(self) -> bool:
+        """Whether the default candidates stopped short of the degree that the data ask for."""
+        highest = self.digest.factor.basis.degree
+        # An even or odd function gains only from every other degree.
+        slack = 1 if self.basis.inputs == 1 else 0
+        return (
+            self.recipe.degrees is None
+            and len(self.selection.degrees) > 1
+            and self.degree >= highest - slack
+        )
+
+    def posterior(self, degree: int) -> Posterior:
+        if degree not in self.posteriors:
+            conditioned = self.recipe.prior.condition(self.problem.up_to(degree))
+            self.posteriors[degree] = closed_form(conditioned)
+        return self.posteriors[degree]
+
+    def require_data(self, call: str) -> Observations:
+        if (data := self.data) is None:
+            raise ValueError(
+                f"{call} needs the observations, and this fit does not hold them: it was loaded, "
+                "updated or made from Dask, or its arrays have been overwritten. Fit the data again."
+            )
+        return data
+
+    def at_degree(self, degree: int) -> "State":
+        (found,) = np.nonzero(self.selection.degrees == degree)
+        if not len(found):
+            raise ValueError(
+                f"Degree {degree} was not among the candidates, {self.selection.degrees.tolist()}. "
+                f"Fit again with degree={degree}."
+            )
+        return replace(
+            self,
+            recipe=Recipe(self.recipe.prior, (degree,)),
+            selection=Selection.weigh(np.array([degree]), self.selection.log_evidence[found]),
+            posteriors={degree: self.posterior(degree)},
+            powers=self.powers if degree == self.degree else None,
+        )
+
+    def warn_if_still_rising(self) -> None:
+        """To be called from the function that the user called."""
+        if self.still_rising:
+            highest = self.digest.factor.basis.degree
+            warnings.warn(
+                f"The evidence is still rising at degree {highest}, the highest tried by default. "
+                f"Pass degree=range({2 * highest + 1}) to try more. If the data have a jump, a kink "
+                "or many cycles, a polynomial is the wrong model.",
+                stacklevel=3,
+            )

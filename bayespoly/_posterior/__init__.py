@@ -1,0 +1,1 @@
+"""From the factor to the posterior of each degree, and to their average."""

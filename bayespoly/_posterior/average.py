@@ -1,0 +1,66 @@
+"""The posterior over all plausible degrees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayespoly._distributions.distribution import Marginals, Poolable
+from bayespoly._factor.basis import Basis
+from bayespoly._input.noise import NewNoise
+from bayespoly._posterior.protocol import Posterior, Sample
+from bayespoly._types import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Average:
+    """A mixture of posteriors. `rows` are linear functions of coefficients in `basis`."""
+
+    basis: Basis
+    parts: tuple[Posterior, ...]
+    weights: Array
+
+    @classmethod
+    def of(cls, basis: Basis, parts: tuple[Posterior, ...], weights: Array) -> "Average":
+        """On as much of `basis` as the parts need."""
+        needed = basis.up_to(0)
+        while needed.size < max(part.columns for part in parts):
+            needed = basis.up_to(needed.degree + 1)
+        return cls(needed, parts, weights / weights.sum())
+
+    @property
+    def mean(self) -> Array:
+        means = [_padded(part.mean, self.basis.size) for part in self.parts]
+        return np.asarray(self.weights @ means)
+
+    @property
+    def block(self) -> int:
+        """How many points to work on at a time, so that the arrays stay in the cache."""
+        return min(max(2**18 // sum(part.cost for part in self.parts), 8), 16384)
+
+    def linear(self, rows: Array) -> Marginals:
+        return self._pool([part.linear(rows) for part in self.parts])
+
+    def observed(self, rows: Array, noise: NewNoise) -> Marginals:
+        return self._pool([part.observed(rows, noise) for part in self.parts])
+
+    def draw(self, count: int, rng: np.random.Generator) -> Sample:
+        # Systematic sampling gives each degree its share to within one draw.
+        ends = np.floor(np.minimum(self.weights.cumsum(), 1) * count + rng.uniform()).astype(int)
+        ends[-1] = count
+        shares = zip(self.parts, np.diff(ends, prepend=0), strict=True)
+        samples = [part.draw(share, rng) for part, share in shares]
+        order = rng.permutation(count)
+        return Sample(
+            np.concatenate([_padded(s.coef, self.basis.size) for s in samples])[order],
+            np.concatenate([s.log_noise for s in samples])[order],
+            np.concatenate([s.noise_dof for s in samples])[order],
+        )
+
+    def _pool(self, parts: list[Poolable]) -> Marginals:
+        return parts[0] if len(parts) == 1 else parts[0].pool(parts, self.weights)
+
+
+def _padded(coef: Array, size: int) -> Array:
+    padded = np.zeros((*coef.shape[:-1], size))
+    padded[..., : coef.shape[-1]] = coef
+    return padded

@@ -1,0 +1,57 @@
+"""The posterior of one degree, as a sampler's draws."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from bayespoly._distributions.empirical import Empirical
+from bayespoly._distributions.mixture import Mixture
+from bayespoly._factor.triangles import triangle
+from bayespoly._input.noise import NewNoise
+from bayespoly._posterior.protocol import Sample
+from bayespoly._types import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Draws(Sample):
+    hyperparameters: Mapping[str, float] = field(default_factory=dict)
+
+    @cached_property
+    def mean(self) -> Array:
+        return np.asarray(self.coef.mean(axis=0))
+
+    @cached_property
+    def root(self) -> Array:
+        return np.asarray(triangle(self.coef - self.mean).T / np.sqrt(len(self.coef) - 1))
+
+    @property
+    def dof(self) -> float:
+        """Infinite, since `root` is that of the covariance itself."""
+        return np.inf
+
+    @property
+    def noise(self) -> float:
+        return float(np.exp(np.median(self.log_noise[:, 0])))
+
+    @property
+    def columns(self) -> int:
+        return max(self.coef.shape[1], self.log_noise.shape[1])
+
+    @property
+    def cost(self) -> int:
+        return len(self.coef)
+
+    def linear(self, rows: Array) -> Empirical:
+        return Empirical.of(rows[:, : self.coef.shape[1]] @ self.coef.T)
+
+    def observed(self, rows: Array, noise: NewNoise) -> Mixture:
+        loc = self.coef @ rows[:, : self.coef.shape[1]].T
+        scale = noise.values * (np.ones_like(loc) if noise.known else self.noise_at(rows))
+        return Mixture(np.full((len(loc), 1), 1 / len(loc)), loc, scale, self.noise_dof[:, None])
+
+    def draw(self, count: int, rng: np.random.Generator) -> Sample:
+        # Every draw is used once before any is used again, which adds the least error.
+        chosen = np.resize(rng.permutation(len(self.coef)), count)
+        return Sample(self.coef[chosen], self.log_noise[chosen], self.noise_dof[chosen])

@@ -1,0 +1,150 @@
+"""The factor as a linear problem in the coefficients that are free to vary."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayespoly._factor.basis import Basis, count_terms
+from bayespoly._factor.factor import Factor
+from bayespoly._factor.triangles import rotate
+from bayespoly._types import Array, Index, Integers
+
+_EPSILON = np.finfo(float).eps
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The weighted sum of squares, over unit², as |triangle @ free − target|² + misfit.
+
+    The Chebyshev coefficients are origin + unit · directions @ free. The first axis of the arrays
+    runs over series; `triangle` has length 1 there if the series share their x and their weights.
+    """
+
+    basis: Basis
+    #: (terms, free), nested by degree; None if every coefficient is free.
+    directions: Array | None
+    #: The degree at which each free coefficient enters.
+    orders: Integers
+    triangle: Array
+    target: Array
+    misfit: Array
+    origin: Array
+    unit: Array
+    count: Array
+    #: The σ of a point of average precision, over `unit`, if it is known.
+    noise: Array | None
+    #: The sum of squares that rounding alone would leave.
+    rounding: Array
+    log_precision: Array
+
+    @classmethod
+    def of(cls, factor: Factor, through: Array) -> "Problem":
+        basis, size = factor.basis, factor.basis.size
+        triangle = factor.triangle.reshape(-1, size, size)
+        target = factor.projection.reshape(-1, size)
+        scalars = np.empty((6, len(target)))
+        given = factor.residual, factor.offset, factor.unit, factor.count, factor.noise_scale
+        for row, value in zip(scalars, (*given, factor.log_precision), strict=True):
+            row[:] = value
+        residual, offset, unit, count, noise_scale, log_precision = scalars
+        origin = np.zeros_like(target)
+        origin[:, 0] = offset
+        # y was rounded at its own size; the arithmetic here, some more, at that of y − offset.
+        varying = np.vecdot(target, target) + residual**2
+        rounding = _EPSILON**2 * (256 * varying + count * np.maximum((offset / unit) ** 2, 0.25))
+        noise = noise_scale / unit if factor.noise_known else None
+        orders = basis.exponents.sum(axis=1)
+        problem = cls(
+            basis, None, orders, triangle, target, residual**2, origin, unit, count, noise,
+            rounding, log_precision,
+        )  # fmt: skip
+        return problem._passing(through) if len(through) else problem
+
+    @property
+    def size(self) -> int:
+        return len(self.orders)
+
+    @property
+    def lowest_degree(self) -> int:
+        """The lowest degree that can pass through the exact points."""
+        if self.directions is None:
+            return 0
+        terms = np.bincount(self.basis.exponents.sum(axis=1))
+        return int(np.flatnonzero(terms > np.bincount(self.orders, minlength=len(terms))).max())
+
+    def sizes(self, degrees: Integers | int) -> Integers:
+        """The number of free coefficients at each degree."""
+        return np.asarray(self.orders.searchsorted(degrees, side="right"))
+
+    def up_to(self, degree: int) -> "Problem":
+        if degree == self.basis.degree:
+            return self
+        size, terms = int(self.sizes(degree)), count_terms(self.basis.inputs, degree)
+        return replace(
+            self,
+            basis=self.basis.up_to(degree),
+            directions=None if self.directions is None else self.directions[:terms, :size],
+            orders=self.orders[:size],
+            triangle=self.triangle[:, :size, :size],
+            target=self.target[:, :size],
+            misfit=self.misfit + np.vecdot(self.target[:, size:], self.target[:, size:]),
+            origin=self.origin[:, :terms],
+        )
+
+    def select(self, series: Index) -> "Problem":
+        names = ["target", "misfit", "origin", "unit", "count", "rounding", "log_precision"]
+        names += ["noise"] * (self.noise is not None) + ["triangle"] * (len(self.triangle) > 1)
+        return replace(self, **{name: getattr(self, name)[series] for name in names})
+
+    def centred_on(self, free: Array) -> "Problem":
+        """The same problem, with the free coefficients counted from `free`."""
+        target = self.target - (self.triangle @ free[..., None])[..., 0]
+        return replace(self, target=target, origin=self.coefficients(free))
+
+    def coefficients(self, free: Array) -> Array:
+        """From (series, free) to the Chebyshev coefficients, (series, terms), in the unit of y."""
+        return self.origin + self.displacements(free[..., None])[..., 0]
+
+    def displacements(self, free: Array) -> Array:
+        """From changes in the free coefficients, (series, free, any), to those in all."""
+        return self.unit[:, None, None] * (
+            free if self.directions is None else self.directions @ free
+        )
+
+    def _passing(self, through: Array) -> "Problem":
+        """Spend the lowest coefficients on the exact points, so that degrees still nest."""
+        at_points = self.basis.design(through[:, :-1])
+        spent = _first_independent(at_points)
+        if len(spent) < len(through):
+            raise ValueError(
+                f"Degree {self.basis.degree} is too low to pass through {len(through)} points. "
+                "Raise the degree, or give fewer points."
+            )
+        free = np.setdiff1d(np.arange(self.size), spent)
+        directions = np.eye(self.size)[:, free]
+        directions[spent] = -np.linalg.solve(at_points[:, spent], at_points[:, free])
+        shortfall = (through[:, -1] - self.origin @ at_points.T) / self.unit[:, None]
+        start = np.zeros_like(self.target)
+        start[:, spent] = np.linalg.solve(at_points[:, spent], shortfall.T).T
+        moved = self.centred_on(start)
+        triangle, rotated = rotate((self.triangle @ directions)[:, None], moved.target)
+        target, rest = np.split(rotated[:, 0], [len(free)], axis=1)
+        return replace(
+            moved,
+            directions=directions,
+            orders=self.orders[free],
+            triangle=triangle[:, 0],
+            target=target,
+            misfit=self.misfit + np.vecdot(rest, rest),
+        )
+
+
+def _first_independent(matrix: Array) -> list[int]:
+    """The earliest columns that span all the others."""
+    chosen: list[int] = []
+    for column in range(matrix.shape[1]):
+        if np.linalg.matrix_rank(matrix[:, [*chosen, column]], tol=1e-12) > len(chosen):
+            chosen.append(column)
+        if len(chosen) == len(matrix):
+            break
+    return chosen

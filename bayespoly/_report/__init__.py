@@ -1,0 +1,1 @@
+"""A fit for other eyes: people's, files' and ArviZ's."""

@@ -1,0 +1,146 @@
+"""What a person came for, as text and as HTML."""
+
+import html
+import math
+import textwrap
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bayespoly._model.regression import Regression
+from bayespoly._model.state import CLOSED_FORM, State
+from bayespoly._report.equation import equation
+
+_WIDTH = 96
+_TITLES = {CLOSED_FORM: "Bayesian polynomial fit"}
+
+
+class Summary(str):
+    """Text that shows as itself at the prompt, and as a table in notebooks."""
+
+    _html: str
+
+    @classmethod
+    def of(
+        cls, head: Sequence[str], table: Sequence[Sequence[str]], notes: Sequence[tuple[str, str]]
+    ) -> "Summary":
+        summary = cls(_as_text(head, table, notes))
+        summary._html = _as_html(head, table, notes)
+        return summary
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return self._html
+
+
+def summarise(fit: Regression) -> Summary:
+    state = fit._state
+    method = _TITLES.get(state.method, f"Polynomial fit by {state.method}")
+    title = f"{method}: degree {fit.degree}, {state.digest.factor.count:,} points"
+    return Summary.of([title, equation(state)], _coefficients(fit), list(_notes(state)))
+
+
+def _coefficients(fit: Regression) -> list[tuple[str, ...]]:
+    if not fit.dof:
+        rows = zip(fit.terms, fit.coef, strict=True)
+        return [("term", "estimate"), *((term, f"{value:.8g}") for term, value in rows)]
+    table: list[tuple[str, ...]] = [("term", "estimate", "std. error", "95% from", "to")]
+    columns = fit.terms, fit.stderr, fit.coef, *fit.coef_interval()
+    for term, error, *values in zip(*columns, strict=True):
+        estimate, lower, upper = (_to_match(value, error) for value in values)
+        table.append((term, estimate, f"{error:.3g}", lower, upper))
+    return table
+
+
+def _to_match(value: float, error: float) -> str:
+    """`value` down to the third digit of its error."""
+    if not (0 < abs(value) < math.inf and 0 < error < math.inf):
+        return f"{value:.6g}"
+    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 3
+    return f"{value:.{min(max(digits, 3), 14)}g}"
+
+
+def _notes(state: State) -> Iterator[tuple[str, str]]:
+    for axis in state.variables.axes:
+        if axis.unit:
+            yield "Units", f"{axis.name} is in {axis.unit}."
+    yield "Noise", _noise(state)
+    if len(state.selection.degrees) > 1:
+        yield "Degree", _degrees(state)
+    if exact := len(state.digest.through):
+        yield "Through", f"{exact} exact point{'s' * (exact > 1)}."
+    found = ", ".join(f"{name} = {value:.4g}" for name, value in state.best.hyperparameters.items())
+    if "gamma" in state.best.hyperparameters:
+        found += " (gamma is the effective number of parameters)"
+    if state.method in _TITLES:
+        yield "Prior", f"{state.recipe.prior!r}{': ' * bool(found)}{found}."
+    elif found:
+        yield "Settings", f"{found}."
+    yield from state.notes.items()
+
+
+def _noise(state: State) -> str:
+    best, factor = state.best, state.digest.factor
+    if not best.dof:
+        return "unknown. The curve interpolates the points, so there are no error bars."
+    varies = factor.noise_kind in ("weights", "sigmas")
+    size = f"standard deviation {best.noise:.4g}{' at average precision' * varies}"
+    if factor.noise_known:
+        return f"{size}, as stated."
+    return (
+        f"{size}, with {best.dof:,.0f} degrees of freedom." if best.dof < math.inf else f"{size}."
+    )
+
+
+def _degrees(state: State) -> str:
+    selection = state.selection
+    degrees, probability = selection.degrees, selection.probability
+    ranked = np.argsort(-probability, kind="stable")[: np.count_nonzero(selection.plausible)]
+    percent = [f"{p:.0%}" if p < 0.995 else "over 99%" for p in probability]
+    contiguous = degrees[-1] - degrees[0] == len(degrees) - 1
+    among = f"{degrees[0]} to {degrees[-1]}" if contiguous else ", ".join(map(str, degrees))
+    text = f"{state.degree} has probability {percent[ranked[0]]} among {among}. "
+    if len(ranked) == 1:
+        text += "No other degree is plausible."
+    else:
+        others = ", ".join(f"{degrees[i]} ({percent[i]})" for i in ranked[1:])
+        text += f"Also plausible: {others}. The bands cover them all."
+    if state.still_rising:
+        text += " The evidence is still rising at the highest degree tried."
+    return text
+
+
+def _as_text(
+    head: Sequence[str], table: Sequence[Sequence[str]], notes: Sequence[tuple[str, str]]
+) -> str:
+    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
+    rows = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in table]
+    indent = max(len(heading) for heading, _ in notes) + 2
+    lines = [
+        textwrap.fill(
+            text, _WIDTH, initial_indent=f"{heading}:".ljust(indent), subsequent_indent=" " * indent
+        )
+        for heading, text in notes
+    ]
+    return "\n\n".join([*head, "\n".join(rows), "\n".join(lines)])
+
+
+def _as_html(
+    head: Sequence[str], table: Sequence[Sequence[str]], notes: Sequence[tuple[str, str]]
+) -> str:
+    def tag(name: str, text: str) -> str:
+        return f"<{name}>{html.escape(text)}</{name}>"
+
+    rows = (
+        f"<tr>{''.join(tag('td' if i else 'th', cell) for cell in row)}</tr>"
+        for i, row in enumerate(table)
+    )
+    lines = (f"{tag('b', heading + ':')} {html.escape(text)}" for heading, text in notes)
+    # The classes keep notebooks from reading a name with two dollar signs as mathematics.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><p>{tag("b", head[0])}</p>'
+        + "".join(f"<p>{tag('code', line)}</p>" for line in head[1:])
+        + f"<table>{''.join(rows)}</table><p>{'<br>'.join(lines)}</p></div>"
+    )

@@ -1,0 +1,8 @@
+"""Priors on a polynomial's coefficients, for the `prior` argument of a fit."""
+
+from bayespoly.priors._flat import Flat
+from bayespoly.priors._gaussian import Gaussian
+from bayespoly.priors._prior import Prior
+from bayespoly.priors._smooth import Smooth
+
+__all__ = ["Flat", "Gaussian", "Prior", "Smooth"]

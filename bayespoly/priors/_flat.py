@@ -1,0 +1,48 @@
+"""No prior at all: least squares."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayespoly._posterior.problem import Problem
+from bayespoly._posterior.solver import Cells, Conditioned
+from bayespoly._types import Mask
+from bayespoly.priors._prior import Prior
+
+
+@dataclass(frozen=True)
+class Flat(Prior):
+    """A flat prior, which gives the least-squares coefficients and the classical t intervals.
+
+    It has no evidence, so it needs a single degree, and its `log_evidence` is NaN.
+    """
+
+    def candidates(self, degrees: tuple[int, ...] | None, inputs: int) -> tuple[int, ...]:
+        if degrees is None or len(degrees) > 1:
+            raise ValueError(
+                "A flat prior has no evidence, so it cannot choose a degree. Give one degree; or "
+                "let bp.fit choose with its default prior, Smooth(); or use "
+                "bp.least_squares.select."
+            )
+        return degrees
+
+    def points_needed(self, size: int) -> int:
+        return size
+
+    def condition(self, problem: Problem) -> Conditioned:
+        if not determined(problem).all():
+            raise ValueError(
+                f"The data do not determine all {problem.size} coefficients of degree "
+                f"{problem.basis.degree}: some terms are combinations of others at these points. "
+                "Lower the degree, drop redundant inputs, or use bp.fit with its default prior."
+            )
+        series = len(problem.target)
+        no_rows = Cells(np.zeros((problem.size, problem.size)), np.ones((1, 1, 1)))
+        classical = replace(problem, rounding=np.zeros(series))
+        return Conditioned(classical, no_rows, np.ones((series, 1)), np.full(series, np.nan))
+
+
+def determined(problem: Problem) -> Mask:
+    """For each design, whether every column adds more than rounding to those before it."""
+    new = np.abs(problem.triangle.diagonal(axis1=1, axis2=2))
+    return np.asarray((new > 1e-14 * np.sqrt(problem.count.max())).all(axis=1))

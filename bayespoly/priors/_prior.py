@@ -1,0 +1,29 @@
+"""What a prior must do."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from bayespoly._posterior.problem import Problem
+from bayespoly._posterior.solver import Conditioned
+from bayespoly._types import Array, Integers
+
+
+class Prior(ABC):
+    """The base of `Smooth`, `Gaussian` and `Flat`. Its methods are internal."""
+
+    @abstractmethod
+    def condition(self, problem: Problem) -> Conditioned:
+        """The posterior at the problem's own degree."""
+
+    def log_evidence(self, problem: Problem, degrees: Integers) -> Array:
+        """log p(y | degree), of shape (series, degrees)."""
+        return np.column_stack([self.condition(problem.up_to(d)).log_evidence for d in degrees])
+
+    def candidates(self, degrees: tuple[int, ...] | None, inputs: int) -> tuple[int, ...] | None:
+        """The degrees to try, given those asked for. Refuses those that the prior cannot serve."""
+        return degrees
+
+    def points_needed(self, size: int) -> int:
+        """The fewest distinct points that can determine `size` coefficients."""
+        return 1
