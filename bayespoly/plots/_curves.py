@@ -1,0 +1,200 @@
+"""One fit with its data and bands, or several on top of each other."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from bayespoly._input.observations import Observations
+from bayespoly._input.options import read_whole
+from bayespoly._model.curve import Curve
+from bayespoly._model.regression import Regression
+from bayespoly._model.state import CLOSED_FORM
+from bayespoly._types import Array, Data, Seed
+from bayespoly.plots._canvas import PLAIN, add_legend, axes_or_new, framing
+from bayespoly.plots._inputs import draw_profiles, surface
+from bayespoly.plots._points import draw_points, error_bars
+from bayespoly.plots._ruler import Ruler
+from bayespoly.plots._trace import Trace, as_given, checked, quantity
+
+
+def fit(
+    fit: Curve,
+    ax: Axes | None = None,
+    *,
+    level: float | None = 0.95,
+    span: Data = None,
+    samples: int = 0,
+    seed: Seed = 0,
+    simultaneous: bool = False,
+    data: bool = True,
+    color: Any = "C0",
+    label: str | None = None,
+    legend: bool = True,
+) -> Axes:
+    """Draw the data, the curve, and the bands of the curve and of a new observation.
+
+    With two inputs this draws the `surface`. With more, it draws one slice per input through the
+    mean of the data. Of the options, those take only `level`, `data` and `legend`.
+
+    Parameters
+    ----------
+    fit : Fit, or a derivative of one
+    ax : Axes, optional
+        By default, those of a new figure.
+    level : float or None
+        The probability of the bands; None leaves them out.
+    span : pair of x, optional
+        From where to where to draw the curve. By default, the range of the data.
+    samples : int
+        How many curves to draw from the posterior.
+    seed : int or Generator
+        For those curves.
+    simultaneous : bool
+        Draw the band that holds the whole curve, rather than each point taken alone.
+    data : bool
+        Draw the observations, if the fit holds them. A stated σ shows as error bars.
+    color : matplotlib colour
+    label : str, optional
+        The curve's name in the legend. By default, its degree.
+    legend : bool
+
+    Returns
+    -------
+    Axes
+    """
+    state, samples = checked(fit)._state, read_whole(samples, "samples")
+    if state.basis.inputs > 1:
+        if span is not None or samples or simultaneous:
+            state.variables.only_axis("A plot with span, samples or simultaneous")
+        if state.basis.inputs == 2:
+            return surface(fit, ax, level=level, data=data, legend=legend)
+        return draw_profiles(fit, ax, level, legend)
+
+    ruler = _ruler(fit, span)
+    grid = _grid(fit, ruler)
+    trace = Trace.of(fit, grid, level, observations=True, simultaneous=simultaneous)
+    draws = fit.curve(as_given(state, grid)).rvs(samples, seed) if samples else []
+    held = _observations(fit)
+    ax, x = axes_or_new(ax), ruler.place(grid[:, 0])
+    ruler.mark(ax.xaxis)
+    with framing(ax, ruler.ends, _extent(fit, trace, ruler, held)):
+        if data and held is not None:
+            _draw_data(ax, ruler, held)
+        line = trace.draw(ax, x, color)
+        for index, draw in enumerate(draws):
+            name = None if index else "curves from the posterior"
+            opacity = min(0.6, 1.6 / samples**0.5)
+            ax.plot(x, draw, color=color, linewidth=0.7, alpha=opacity, label=name)
+        _draw_exact_points(ax, ruler, fit, color)
+    ax.set_ylabel(quantity(fit), **PLAIN)
+    if legend:
+        add_legend(ax, {line: _describe(fit) if label is None else str(label)})
+    return ax
+
+
+def overlay(
+    fits: Mapping[Any, Curve] | Iterable[Curve],
+    ax: Axes | None = None,
+    *,
+    level: float | None = None,
+    span: Data = None,
+    data: bool = True,
+) -> Axes:
+    """Draw several fits of one input over the data of the first that holds any, with a legend.
+
+    Parameters
+    ----------
+    fits : mapping of name to Fit, or iterable of Fit
+        Without names, the legend gives each one's degree and method.
+    ax : Axes, optional
+    level : float, optional
+        Add each curve's band of this probability.
+    span : pair of x, optional
+        By default, each curve covers the range of its own data.
+    data : bool
+
+    Returns
+    -------
+    Axes
+    """
+    if isinstance(fits, Mapping):
+        named = [(str(name), checked(each)) for name, each in fits.items()]
+    else:
+        named = [(_describe(checked(each)), each) for each in fits]
+    kinds = {each._state.variables.only_axis("overlay").kind for _, each in named}
+    if len(kinds) != 1:
+        raise ValueError("Pass at least one fit, all with x of one kind: numbers, dates or times.")
+
+    ax, lines = axes_or_new(ax), dict[Artist, str]()
+    _ruler(named[0][1], span).mark(ax.xaxis)
+    for name, each in named:
+        ruler, held = _ruler(each, span), _observations(each)
+        grid = _grid(each, ruler)
+        trace = Trace.of(each, grid, level)
+        with framing(ax, ruler.ends, _extent(each, trace, ruler, held)):
+            if data and held is not None:
+                _draw_data(ax, ruler, held)
+                data = False
+            lines[trace.draw(ax, ruler.place(grid[:, 0]), label_bands=False)] = name
+    ax.set_ylabel(quantity(named[0][1]), **PLAIN)
+    add_legend(ax, lines)
+    return ax
+
+
+def _describe(fit: Curve) -> str:
+    state = fit._state
+    return f"degree {state.degree}" + f", {state.method}" * (state.method != CLOSED_FORM)
+
+
+def _ruler(fit: Curve, span: Data) -> Ruler:
+    ruler = Ruler.of(fit._state)
+    if span is None:
+        return ruler
+    ends = fit._state.variables.points(span, "span")[0]
+    if len(ends) < 2 or ends.min() == ends.max():
+        raise ValueError(f"span must hold two different x, as (first, last), not {span!r}.")
+    return replace(ruler, lower=float(ends.min()), upper=float(ends.max()))
+
+
+def _grid(fit: Curve, ruler: Ruler) -> Array:
+    return ruler.grid(max(301, 12 * fit._state.degree))[:, None]
+
+
+def _observations(fit: Curve) -> Observations | None:
+    return fit._state.data if isinstance(fit, Regression) else None
+
+
+def _extent(
+    fit: Curve, trace: Trace, ruler: Ruler, held: Observations | None
+) -> tuple[float, float]:
+    own = Ruler.of(fit._state)
+    beyond = max(own.lower - ruler.lower, ruler.upper - own.upper, 0) / (own.upper - own.lower)
+    if held is None:
+        seen = np.array(Trace.of(fit, _grid(fit, own), 0.95).extent()) if beyond else None
+    else:
+        seen, bars = held.y, error_bars(held)
+        if bars is not None:
+            # One vague point must not flatten the others.
+            bars = np.minimum(bars, max(np.ptp(seen), np.median(bars)))
+            seen = np.concatenate([seen - bars, seen + bars]).reshape(2, -1)
+        if ruler.lower > own.lower or ruler.upper < own.upper:
+            inside = (held.x[:, 0] >= ruler.lower) & (held.x[:, 0] <= ruler.upper)
+            seen = seen[..., inside] if inside.any() else None
+    return trace.extent(seen, room=min(beyond, 1.0))
+
+
+def _draw_data(ax: Axes, ruler: Ruler, data: Observations) -> None:
+    x, bars = ruler.place(data.x[:, 0]), error_bars(data)
+    label = "data" if bars is None else "data ± σ"
+    draw_points(ax, x, data.y, label, bars, data.extra.get("x_sigma"))
+
+
+def _draw_exact_points(ax: Axes, ruler: Ruler, fit: Curve, color: Any) -> None:
+    through = fit._state.digest.through
+    if len(through) and isinstance(fit, Regression):
+        x, y = ruler.place(through[:, 0]), through[:, 1]
+        ax.plot(x, y, "D", color=color, markerfacecolor="white", zorder=4, label="exact point")

@@ -1,0 +1,215 @@
+"""Fits of several inputs: a surface over two of them, and slices along each."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import patheffects, ticker
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from numpy.typing import NDArray
+
+from bayespoly._input.columns import read_column
+from bayespoly._model.curve import Curve
+from bayespoly._model.regression import Regression
+from bayespoly._model.state import State
+from bayespoly._types import Array, Data
+from bayespoly.plots._canvas import (
+    PLAIN,
+    add_legend,
+    axes_or_new,
+    framing,
+    label_y_once,
+    panels_or_new,
+    percent,
+)
+from bayespoly.plots._ruler import Ruler
+from bayespoly.plots._trace import Trace, checked, quantity
+
+_SIDE = 61
+_ALONG = 151
+_MAX_MARKERS = 1_000
+
+
+def surface(
+    fit: Curve,
+    ax: Axes | None = None,
+    *,
+    inputs: Sequence[str | int] = (0, 1),
+    at: Mapping[str | int, Data] | None = None,
+    level: float | None = 0.95,
+    data: bool = True,
+    legend: bool = True,
+) -> Axes:
+    """Draw the fit over two inputs in colour, and its uncertainty as labelled contour lines.
+
+    Parameters
+    ----------
+    fit : Fit of two or more inputs, or a derivative of one
+    ax : Axes, optional
+    inputs : pair of names or positions
+        The inputs along the horizontal and the vertical.
+    at : mapping of input to value, optional
+        Where to hold the other inputs. By default, at the mean of the data.
+    level : float or None
+        The lines give half the width of the band of this probability; None leaves them out.
+    data : bool
+        Mark the observations, at most 1,000. With only two inputs, they take the colour of their y.
+    legend : bool
+
+    Returns
+    -------
+    Axes
+    """
+    state = checked(fit)._state
+    if state.basis.inputs < 2:
+        raise ValueError("A surface needs two inputs, and this fit has one. Use plots.fit.")
+    pair = [_position(state, name) for name in inputs]
+    if len(pair) != 2 or pair[0] == pair[1]:
+        raise ValueError(f"inputs must name two different inputs, not {inputs!r}.")
+    across, up = (Ruler.of(state, index) for index in pair)
+    anchor = _anchor(state, at)
+    points = np.tile(anchor, (_SIDE**2, 1))
+    points[:, pair] = np.stack(np.meshgrid(across.grid(_SIDE), up.grid(_SIDE)), -1).reshape(-1, 2)
+    trace = Trace.of(fit, points, level)
+    held = state.data if data else None
+    coloured = held is not None and isinstance(fit, Regression) and state.basis.inputs == 2
+    lower, upper = Trace(trace.values, {}).extent(held.y if held and coloured else None)
+
+    ax = axes_or_new(ax)
+    across.mark(ax.xaxis)
+    up.mark(ax.yaxis)
+    mesh = across.place(across.grid(_SIDE)), up.place(up.grid(_SIDE))
+    locator = ticker.MaxNLocator(16, steps=[1, 2, 2.5, 5, 10])
+    levels = locator.tick_values(*locator.nonsingular(lower, upper))
+    below, above = bool(trace.values.min() < levels[0]), bool(trace.values.max() > levels[-1])
+    extend = ("neither", "min", "max", "both")[below + 2 * above]
+    filled = ax.contourf(*mesh, trace.values.reshape(_SIDE, -1), levels, extend=extend)
+    ax.figure.colorbar(filled, ax=ax).set_label(quantity(fit), **PLAIN)
+    for band in trace.bands.values():
+        assert level is not None
+        _draw_uncertainty(ax, mesh, (band.upper - band.lower).reshape(_SIDE, -1) / 2, level)
+    if held is not None:
+        shown = np.linspace(0, len(held.y) - 1, min(len(held.y), _MAX_MARKERS)).astype(int)
+        fill: dict[str, Any] = {"color": "white"}
+        if coloured:
+            fill = {"c": held.y[shown], "cmap": filled.cmap, "norm": filled.norm}
+        x, y = across.place(held.x[shown, pair[0]]), up.place(held.x[shown, pair[1]])
+        size = 36 * max(len(shown) / 30, 1) ** -0.5
+        ax.scatter(x, y, size, edgecolors="black", linewidths=0.5, clip_on=False, zorder=3, **fill)
+    if others := [index for index in range(len(anchor)) if index not in pair]:
+        ax.set_title(_held_at(state, anchor, others), fontsize="small", wrap=True, **PLAIN)
+    if legend and trace.bands:
+        add_legend(ax)
+    return ax
+
+
+def slices(
+    fit: Curve,
+    axes: Any = None,
+    *,
+    at: Mapping[str | int, Data] | None = None,
+    level: float | None = 0.95,
+) -> NDArray[Any]:
+    """Draw a panel per input: the fit and its bands along that input, with the others held.
+
+    Parameters
+    ----------
+    fit : Fit, or a derivative of one
+    axes : sequence of Axes, optional
+        One per input.
+    at : mapping of input to value, optional
+        The point that the slices pass through, marked by a dotted line. By default, the mean of
+        the data.
+    level : float or None
+
+    Returns
+    -------
+    ndarray of Axes
+    """
+    state = checked(fit)._state
+    anchor = _anchor(state, at)
+    panels = panels_or_new(axes, len(anchor))
+    for index, ax in enumerate(panels):
+        ruler = Ruler.of(state, index)
+        trace = Trace.of(fit, _line(ruler, anchor, index), level, observations=True)
+        ruler.mark(ax.xaxis)
+        with framing(ax, ruler.ends, trace.extent()):
+            trace.draw(ax, ruler.place(ruler.grid(_ALONG)), "C0")
+            ax.axvline(float(ruler.place(anchor[index])), color="0.5", linestyle=":", linewidth=1)
+        ax.set_ylabel(quantity(fit), **PLAIN)
+    label_y_once(panels)
+    if trace.bands:
+        add_legend(panels[0])
+    return panels
+
+
+def draw_profiles(fit: Curve, ax: Axes | None, level: float | None, legend: bool) -> Axes:
+    """All the slices on one Axes, each input running over its own range."""
+    state, lines = fit._state, dict[Artist, str]()
+    ax, anchor = axes_or_new(ax), _anchor(state, None)
+    for index in range(len(anchor)):
+        ruler = Ruler.of(state, index)
+        trace = Trace.of(fit, _line(ruler, anchor, index), level)
+        with framing(ax, (0, 1), trace.extent()):
+            line = trace.draw(ax, np.linspace(0, 1, _ALONG), label_bands=False)
+        line.set_linestyle(("-", "--", ":", "-.")[index // 10 % 4])  # The colours come round again.
+        lines[line] = (
+            f"{ruler.axis.name}: {ruler.describe(ruler.lower)} to {ruler.describe(ruler.upper)}"
+        )
+    ax.set_xticks([0, 0.5, 1], ["lowest", "middle", "highest"])
+    ax.set_xlabel("each input over its range, with the others at their mean")
+    ax.set_ylabel(quantity(fit), **PLAIN)
+    if legend:
+        add_legend(ax, lines, f"with {percent(level)} bands" if level and trace.bands else None)
+    return ax
+
+
+def _draw_uncertainty(ax: Axes, mesh: tuple[Array, Array], width: Array, level: float) -> None:
+    # Quantiles spread the lines over the plot, however steeply the band flares in a corner.
+    levels = np.unique([float(f"{q:.2g}") for q in np.quantile(width, [0.15, 0.45, 0.75, 0.93])])
+    levels = levels[(levels > width.min()) & (levels < width.max())]
+    outline = [patheffects.withStroke(linewidth=2, foreground="black", alpha=0.55)]
+    label = f"± half the {percent(level)} band"
+    if len(levels):
+        lines = ax.contour(*mesh, width, levels, colors="white", linewidths=0.9)
+        lines.set_path_effects(list(outline))
+        for text in ax.clabel(lines, fmt=lambda value: f"±{value:g}", fontsize="small"):
+            text.set_path_effects(list(outline))
+    else:
+        label += f": {np.median(width):.2g}"
+    ax.plot([], [], color="white", linewidth=0.9, path_effects=outline, label=label)
+
+
+def _position(state: State, name: str | int) -> int:
+    names = state.variables.names
+    if name in names:
+        return names.index(name)
+    if isinstance(name, int) and 0 <= name < len(names):
+        return name
+    raise ValueError(f"The fit has no input {name!r}. Its inputs are {list(names)}.")
+
+
+def _anchor(state: State, at: Mapping[str | int, Data] | None) -> Array:
+    """The weighted mean of the inputs, which the factor knows even without the data; or `at`."""
+    basis, first_row = state.digest.factor.basis, state.digest.factor.triangle[0]
+    mean = first_row[1 : basis.inputs + 1] / first_row[0] if basis.degree else 0.0
+    anchor = basis.centre + basis.radius * np.clip(mean, -1, 1)
+    for name, value in (at or {}).items():
+        index, column = _position(state, name), read_column(value, f"at[{name!r}]").complete()
+        if column.values.size != 1:
+            raise ValueError(f"at[{name!r}] must be one value, not {column.values.size}.")
+        anchor[index] = state.variables.axes[index].measure(column).item()
+    return np.asarray(anchor)
+
+
+def _line(ruler: Ruler, anchor: Array, index: int) -> Array:
+    points = np.tile(anchor, (_ALONG, 1))
+    points[:, index] = ruler.grid(_ALONG)
+    return points
+
+
+def _held_at(state: State, anchor: Array, indexes: list[int]) -> str:
+    names = state.variables.names
+    held = (f"{names[i]} = {Ruler.of(state, i).describe(anchor[i])}" for i in indexes)
+    return f"at {', '.join(held)}"

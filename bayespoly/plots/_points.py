@@ -1,0 +1,76 @@
+"""Observations: as markers while they can be told apart, and beyond that as a density."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
+
+from bayespoly._distributions.distribution import blocks
+from bayespoly._input.observations import Observations
+from bayespoly._types import Array
+from bayespoly.plots._canvas import ink
+
+MAX_MARKERS = 20_000
+_MAX_ERROR_BARS = 2_000
+_CELLS = 240, 180
+
+
+def error_bars(data: Observations) -> Array | None:
+    """Each point's stated σ, if there are few enough to show."""
+    noise = data.noise
+    if noise.kind not in ("sigma", "sigmas") or len(data.y) > _MAX_ERROR_BARS:
+        return None
+    precision = np.ones(len(data.y)) if noise.precision is None else noise.precision
+    return np.asarray(noise.scale / np.sqrt(precision))
+
+
+def draw_points(
+    ax: Axes,
+    x: Array,
+    y: Array,
+    label: str | None = None,
+    sigma: Array | None = None,
+    x_sigma: Array | None = None,
+) -> None:
+    if len(y) > MAX_MARKERS:
+        _draw_density(ax, x, y)
+        return
+    crowding = max(len(y) / 40, 1)
+    opacity = max(0.85 * crowding**-0.25, 0.2)
+    # Many points would hide the curve, so they go under it.
+    style = {"color": ink(), "alpha": opacity, "zorder": 3 if len(y) <= 200 else 1.5}
+    if len(y) <= _MAX_ERROR_BARS and (sigma is not None or x_sigma is not None):
+        ax.errorbar(x, y, sigma, x_sigma, fmt="none", elinewidth=0.8, **style)
+    size = max(22 * crowding**-0.45, 2)
+    ax.scatter(x, y, size, linewidths=0, label=label, rasterized=len(y) > _MAX_ERROR_BARS, **style)
+
+
+def _draw_density(ax: Axes, x: Array, y: Array) -> None:
+    """Counts on a log scale, on which a cell with a single point still shows."""
+    x_edges, y_edges = map(_edges, (x, y), _CELLS)
+    counts = np.zeros(_CELLS[0] * _CELLS[1])
+    for block in blocks(len(y), 2**17):
+        cells = _cell(y[block], y_edges) * _CELLS[0] + _cell(x[block], x_edges)
+        counts += np.bincount(cells, minlength=len(counts))
+    shades = LinearSegmentedColormap.from_list("", [to_rgba(ink(), a) for a in (0.2, 0.6)])
+    mesh = ax.pcolormesh(
+        x_edges,
+        y_edges,
+        np.ma.masked_equal(counts.reshape(_CELLS[::-1]), 0),
+        cmap=shades,
+        norm=LogNorm(1, max(counts.max(), 2)),
+        rasterized=True,
+        zorder=0.9,
+    )
+    mesh.sticky_edges.x.clear()
+    mesh.sticky_edges.y.clear()
+
+
+def _edges(values: Array, cells: int) -> Array:
+    lower, upper = values.min(), values.max()
+    margin = 0 if upper > lower else 0.05 * (abs(lower) or 1)
+    return np.linspace(lower - margin, upper + margin, cells + 1)
+
+
+def _cell(values: Array, edges: Array) -> Array:
+    position = (values - edges[0]) / (edges[-1] - edges[0]) * (len(edges) - 1)
+    return np.minimum(position.astype(np.intp), len(edges) - 2)
