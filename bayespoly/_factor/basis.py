@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, reduce
+from dataclasses import dataclass, field
+from functools import lru_cache, reduce
 from itertools import combinations_with_replacement
 
 import numpy as np
-from numpy.polynomial import chebyshev
+from numpy.polynomial.chebyshev import chebder
 
 from bayespoly._types import Array, Integers
 
@@ -22,6 +22,15 @@ def _exponents(inputs: int, degree: int) -> Integers:
     return np.array([np.bincount(np.array(term, int), minlength=inputs) for term in terms])
 
 
+@lru_cache(maxsize=64)
+def _multiplications(degree: int, chebyshev: bool) -> tuple[Array, Array]:
+    """The matrices that multiply a polynomial in v by 1 and by v, as powers or Chebyshev terms."""
+    times_v = np.eye(degree + 1, k=-1)
+    if chebyshev:
+        times_v[:, 1:] = (times_v + times_v.T)[:, 1:] / 2
+    return np.eye(degree + 1), times_v
+
+
 @dataclass(frozen=True, eq=False)
 class Basis:
     """Products of Chebyshev polynomials, one per input. Each lower degree is a leading block."""
@@ -29,6 +38,20 @@ class Basis:
     lower: Array
     upper: Array
     degree: int
+    inputs: int = field(init=False)
+    size: int = field(init=False)
+    centre: Array = field(init=False)
+    #: Half the range; for an input that never varies, its own size.
+    radius: Array = field(init=False)
+
+    def __post_init__(self) -> None:
+        ends = list(zip(self.lower.tolist(), self.upper.tolist(), strict=True))
+        vars(self).update(
+            inputs=len(ends),
+            size=count_terms(len(ends), self.degree),
+            centre=np.array([a / 2 + b / 2 for a, b in ends]),
+            radius=np.array([b / 2 - a / 2 or abs(a) or 1.0 for a, b in ends]),
+        )
 
     @classmethod
     def spanning(cls, points: Array, degree: int) -> "Basis":
@@ -38,32 +61,12 @@ class Basis:
         return Basis.spanning(np.vstack([self.lower, self.upper, points]), self.degree)
 
     def up_to(self, degree: int) -> "Basis":
-        return self if degree == self.degree else replace(self, degree=degree)
-
-    @property
-    def inputs(self) -> int:
-        return len(self.lower)
-
-    @property
-    def size(self) -> int:
-        return count_terms(self.inputs, self.degree)
+        return self if degree == self.degree else Basis(self.lower, self.upper, degree)
 
     @property
     def exponents(self) -> Integers:
         """The degree in each input of each term, ordered as scikit-learn's PolynomialFeatures."""
         return _exponents(self.inputs, self.degree)
-
-    @cached_property
-    def centre(self) -> Array:
-        return self.lower / 2 + self.upper / 2
-
-    @cached_property
-    def radius(self) -> Array:
-        """Half the range; for an input that never varies, its own size."""
-        radius = self.upper / 2 - self.lower / 2
-        if radius.all():
-            return radius
-        return np.where(radius > 0, radius, np.abs(self.centre) + (self.centre == 0))
 
     def design(self, points: Array) -> Array:
         """The value of each term (columns) at each of the points (rows)."""
@@ -72,9 +75,10 @@ class Basis:
         values[0] = 1
         values[1:2] = u
         u *= 2
-        for before, last, new in zip(values, values[1:], values[2:], strict=False):
-            np.multiply(u, last, out=new)
-            new -= before
+        for k in range(2, self.degree + 1):
+            new = values[k]
+            np.multiply(u, values[k - 1], new)
+            new -= values[k - 2]
         if self.inputs == 1:
             return values[:, 0].T
         design = np.ones((self.size, len(points)))
@@ -85,22 +89,23 @@ class Basis:
 
     def to_powers(self, about: Array | float = 0.0) -> Array:
         """The triangular matrix from coefficients here to those of the powers of x − `about`."""
-        times_x = np.eye(self.degree + 1, k=-1)
         # A power of x may overflow where the curve does not; then its coefficient says so.
         with np.errstate(over="ignore", invalid="ignore"):
-            return self._substitute(times_x, 1 / self.radius, (about - self.centre) / self.radius)
+            return self._substitute(
+                1 / self.radius, (about - self.centre) / self.radius, chebyshev=False
+            )
 
     def widening(self, wider: "Basis") -> Array:
         """The triangular matrix A with wider.design(x) = self.design(x) @ A, on this range."""
-        times_u = (np.eye(self.degree + 1, k=-1) + np.eye(self.degree + 1, k=1)) / 2
-        times_u[1:2, 0] = 1
         stretch = (self.upper / 2 - self.lower / 2) / wider.radius
-        return self._substitute(times_u, stretch, (self.centre - wider.centre) / wider.radius)
+        return self._substitute(
+            stretch, (self.centre - wider.centre) / wider.radius, chebyshev=True
+        )
 
     def derivative(self, axis: int, order: int = 1) -> Array:
         """The matrix from a polynomial's coefficients to those of its derivative by one input."""
         identity = np.eye(self.degree + 1)
-        derived = chebyshev.chebder(identity, order, scl=1 / self.radius[axis])
+        derived = chebder(identity, order, scl=1 / self.radius[axis])
         matrix = np.zeros_like(identity)
         matrix[: len(derived)] = derived
         return self._across_inputs(matrix if j == axis else identity for j in range(self.inputs))
@@ -114,19 +119,18 @@ class Basis:
 
         return tuple(map(label, self.exponents))
 
-    def _substitute(self, times_v: Array, stretch: Array, shift: Array) -> Array:
-        """The terms at u = stretch·v + shift, in a basis where `times_v` multiplies by v."""
-        identity = np.eye(self.degree + 1)
+    def _substitute(self, stretch: Array, shift: Array, chebyshev: bool) -> Array:
+        """The terms at u = stretch·v + shift, as powers of v or as its Chebyshev terms."""
+        identity, times_v = _multiplications(self.degree, chebyshev)
 
-        def expand(times_u: Array) -> Array:
-            terms = identity.copy()
-            terms[1:2] = times_u[:, 0]
-            for k in range(2, self.degree + 1):
-                terms[k] = 2 * (times_u @ terms[k - 1]) - terms[k - 2]
-            return terms.T
+        def expand(a: float, b: float) -> Array:
+            twice_u = 2 * a * times_v + 2 * b * identity
+            terms = [identity[0], twice_u[:, 0] / 2]
+            for _ in range(self.degree - 1):
+                terms.append(twice_u.dot(terms[-1]) - terms[-2])
+            return np.array(terms[: self.degree + 1]).T
 
-        maps = zip(stretch, shift, strict=True)
-        return self._across_inputs(expand(a * times_v + b * identity) for a, b in maps)
+        return self._across_inputs(map(expand, stretch.tolist(), shift.tolist()))
 
     def _across_inputs(self, matrices: Iterable[Array]) -> Array:
         """The map on all terms that acts on each input by its own matrix."""

@@ -70,7 +70,7 @@ class Factor:
             *_split(reduced),
             len(data.y),
             float(offset),
-            float(unit),
+            unit,
             noise.kind,
             noise.scale,
             float(log_precision),
@@ -127,21 +127,20 @@ class Factor:
         return Factor(basis, *reduced, count, offset, unit, kind, scale, log_precision, *distinct)
 
 
-def unit_for(size: Any) -> Any:
+def unit_for(size: float) -> float:
     """A power of two near `size`: dividing by it is exact, and keeps squares from overflowing."""
-    return np.ldexp(0.5, np.maximum(np.frexp(size)[1], -1020))
+    return math.ldexp(0.5, max(math.frexp(size)[1], -1020))
 
 
 def count_distinct(points: Array, enough: int) -> tuple[int, Array | None]:
     """The number of distinct points up to `enough`, and the points if there are fewer."""
-
-    def unique(rows: Array) -> Array:
-        return np.unique(rows[:, 0])[:, None] if rows.shape[1] == 1 else np.unique(rows, axis=0)
-
+    if len(set(map(tuple, points[spread_sample(len(points), 2 * enough)].tolist()))) >= enough:
+        return enough, None
     levels = points[:0]
-    sample = points[spread_sample(len(points), 4 * enough)]
-    for block in (sample, *(points[i : i + _CHUNK] for i in range(0, len(points), _CHUNK))):
-        levels = unique(np.concatenate([levels, block]))
+    for start in range(0, len(points), _CHUNK):
+        rows = np.concatenate([levels, points[start : start + _CHUNK]])
+        # Sorting numbers is many times faster than sorting rows.
+        levels = np.unique(rows[:, 0])[:, None] if rows.shape[1] == 1 else np.unique(rows, axis=0)
         if len(levels) >= enough:
             return enough, None
     return len(levels), levels

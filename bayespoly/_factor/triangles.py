@@ -1,14 +1,15 @@
 """The QR decomposition, of which only the triangle is ever needed."""
 
+import math
 from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
 from scipy.linalg import lapack
 
-from bayespoly._types import Array, Mask
+from bayespoly._types import Array
 
-#: From this many columns LAPACK's recursive QR wins; below, NumPy's loop over a batch does.
+#: From this many columns LAPACK's recursive QR beats the plain one.
 _WIDE = 16
 
 
@@ -17,14 +18,15 @@ def triangle(rows: Array) -> Array:
     *batch, height, width = rows.shape
     if height < width:
         rows = np.concatenate([rows, np.zeros((*batch, width - height, width))], axis=-2)
-    if width < _WIDE:
-        reduced = np.linalg.qr(rows, mode="raw")[0].mT[..., :width, :]
-    else:
+    if width >= _WIDE:
         block = 8 if width < 100 else 32
-        reduced = np.empty((*batch, width, width))
-        for index in np.ndindex(*batch):
-            reduced[index] = lapack.dgeqrt(block, rows[index])[0][:width]
-    return np.where(_upper(width), reduced, 0.0)
+        each = rows.reshape(-1, *rows.shape[-2:])
+        reduced = np.array([lapack.dgeqrt(block, matrix)[0][:width] for matrix in each])
+    elif math.prod(batch) == 1 and width:
+        reduced = lapack.dgeqrf(rows.reshape(-1, width))[0][:width]
+    else:
+        reduced = np.linalg.qr(rows, mode="raw")[0].mT[..., :width, :]
+    return reduced.reshape(*batch, width, width) * _upper(width)
 
 
 def stack(parts: Iterable[Array]) -> Array:
@@ -57,6 +59,33 @@ def rotate(design: Array, targets: Array) -> tuple[Array, Array]:
     return reduced[..., :width, :width], reduced[..., width]
 
 
-@lru_cache(maxsize=64)
-def _upper(width: int) -> Mask:
-    return np.triu(np.ones((width, width), dtype=bool))
+def rotate_with_diagonals(upper: Array, diagonals: Array, targets: Array) -> tuple[Array, Array]:
+    """`rotate` for each series' triangle, stacked on each cell's diagonal matrix.
+
+    The same Householder steps, but taken for all cells at once and only on the entries that are
+    not zero, which for small matrices is several times faster than a LAPACK call for each.
+    """
+    (series, size), cells = targets.shape, len(diagonals)
+    rows = np.concatenate([upper, targets[..., None]], axis=-1)
+    rows *= np.copysign(1.0, upper.diagonal(0, 1, 2))[..., None]
+    both = np.zeros((2, size + 1, size + 1, series, cells))
+    both[0, :size] = rows.transpose(1, 2, 0)[..., None]
+    both[1].reshape(-1, series, cells)[size + 1 :: size + 2] = diagonals.T[:, None]
+    # Row 0 of `work` takes each row of the triangle in turn, above the diagonal's as they fill in.
+    reduced, work = both.reshape(2, size + 1, size + 1, -1)
+    flat_first = size > 0 and diagonals[0, 0] == 0  # Then the first row stays as it is.
+    for k in range(int(flat_first), size):
+        active, new = work[: k + 2, k:], reduced[k, k:]
+        active[0] = new
+        np.einsum("ic,ijc->jc", active[:, 0], active, out=new)
+        new /= np.sqrt(new[0])
+        reflected = new + active[0]
+        active[1:, 1:] -= active[1:, :1] * (reflected[1:] / reflected[0])
+    reduced[size, size] = np.sqrt(np.square(work[1:, size]).sum(axis=0))
+    reduced = both[0].transpose(2, 3, 0, 1)
+    return reduced[..., :size, :size], reduced[..., size]
+
+
+@lru_cache(maxsize=16)
+def _upper(width: int) -> Array:
+    return np.triu(np.ones((width, width)))

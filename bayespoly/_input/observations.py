@@ -84,7 +84,7 @@ def observe(
         *inputs, response = (replace(c, values=c.values[kept]) for c in (*inputs, response))
         values = {name: array[kept] if array.ndim else array for name, array in values.items()}
 
-    if like is None:
+    if like is None and any(column.values.dtype.kind != "f" for column in inputs):
         variables = replace(variables, axes=tuple(map(Axis.of, inputs, variables.names)))
     points = as_rows(list(map(Axis.measure, variables.axes, inputs)))
     noise = Noise()

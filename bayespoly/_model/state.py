@@ -93,14 +93,11 @@ class State:
     @property
     def still_rising(self) -> bool:
         """Whether the default candidates stopped short of the degree that the data ask for."""
-        highest = self.digest.factor.basis.degree
+        if self.recipe.degrees is not None or len(self.selection.degrees) == 1:
+            return False
+        basis = self.digest.factor.basis
         # An even or odd function gains only from every other degree.
-        slack = 1 if self.basis.inputs == 1 else 0
-        return (
-            self.recipe.degrees is None
-            and len(self.selection.degrees) > 1
-            and self.degree >= highest - slack
-        )
+        return self.degree >= basis.degree - (basis.inputs == 1)
 
     def posterior(self, degree: int) -> Posterior:
         if degree not in self.posteriors:

@@ -42,20 +42,19 @@ class Problem:
         basis, size = factor.basis, factor.basis.size
         triangle = factor.triangle.reshape(-1, size, size)
         target = factor.projection.reshape(-1, size)
-        scalars = np.empty((6, len(target)))
-        given = factor.residual, factor.offset, factor.unit, factor.count, factor.noise_scale
-        for row, value in zip(scalars, (*given, factor.log_precision), strict=True):
-            row[:] = value
-        residual, offset, unit, count, noise_scale, log_precision = scalars
-        origin = np.zeros_like(target)
-        origin[:, 0] = offset
         # y was rounded at its own size; the arithmetic here, some more, at that of y − offset.
-        varying = np.vecdot(target, target) + residual**2
-        rounding = _EPSILON**2 * (256 * varying + count * np.maximum((offset / unit) ** 2, 0.25))
+        misfit, level = factor.residual**2, (factor.offset / factor.unit) ** 2 + 0.1
+        rounding = _EPSILON**2 * (256 * (np.vecdot(target, target) + misfit) + factor.count * level)
+        each = np.empty((5, len(target)))
+        each[0], each[1], each[2] = misfit, factor.unit, factor.count
+        each[3], each[4] = factor.log_precision, factor.noise_scale
+        misfit, unit, count, log_precision, noise_scale = each
+        origin = np.zeros(target.shape)
+        origin[:, 0] = factor.offset
         noise = noise_scale / unit if factor.noise_known else None
         orders = basis.exponents.sum(axis=1)
         problem = cls(
-            basis, None, orders, triangle, target, residual**2, origin, unit, count, noise,
+            basis, None, orders, triangle, target, misfit, origin, unit, count, noise,
             rounding, log_precision,
         )  # fmt: skip
         return problem._passing(through) if len(through) else problem

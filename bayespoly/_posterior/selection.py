@@ -39,7 +39,7 @@ class Selection:
         """From the evidence, (degrees,) or (series, degrees), for candidates in any order."""
         prior = prior_weights(degrees, degree_prior)
         if len(degrees) == 1:
-            return cls(degrees, log_evidence, np.ones_like(log_evidence))
+            return cls(degrees, log_evidence, np.ones(log_evidence.shape))
         with np.errstate(divide="ignore"):
             log_odds = log_evidence + np.log(prior)
         odds = np.exp(log_odds - log_odds.max(axis=-1, keepdims=True))

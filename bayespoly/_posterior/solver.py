@@ -3,14 +3,17 @@
 A prior may be a mixture of such triangles, its cells. Least squares is the cell of zero rows.
 """
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
 
-from bayespoly._factor.triangles import rotate, stack
+from bayespoly._distributions.distribution import blocks
+from bayespoly._factor.triangles import rotate, rotate_with_diagonals, stack
 from bayespoly._posterior.problem import Problem
 from bayespoly._types import Array, Index, Integers
 
@@ -32,9 +35,9 @@ class Cells:
     def __getitem__(self, cells: Index) -> "Cells":
         return Cells(self.shape, self.scales[:, cells])
 
-    @property
+    @cached_property
     def flat(self) -> int:
-        return len(self.shape) - int(np.count_nonzero(self.shape.diagonal()))
+        return int(self.shape.diagonal().tolist().count(0))
 
 
 class Scores(NamedTuple):
@@ -55,46 +58,85 @@ class Moments(NamedTuple):
     noise: Array
 
 
-def _solve(problem: Problem, cells: Cells) -> Iterator[tuple[slice, Array, Array]]:
-    """For batches of cells: the triangles of data and prior together, and the rotated target."""
-    size, count = problem.size, cells.scales.shape[1]
-    designs = max(len(problem.triangle), len(cells.scales))
-    step = max(1, _BATCH // (2 * (size + 1) * (designs * size + len(problem.target))))
-    for start in range(0, count, step):
-        batch = slice(start, start + step)
-        scales = cells.scales[:, batch]
-        columns = np.empty((designs, scales.shape[1], size, 2 * size))
+class Solution:
+    """For each cell, the triangle of data and prior together, and the target rotated with it.
+
+    Iterating gives `(cells, triangles, rotated)` in batches. A solution too large to keep is
+    computed afresh on each pass.
+    """
+
+    def __init__(self, problem: Problem, cells: Cells) -> None:
+        self.problem, self.cells = problem, cells
+        size, count = problem.size, cells.scales.shape[1]
+        designs = max(len(problem.triangle), len(cells.scales))
+        step = _BATCH // (2 * (size + 1) * (designs * size + len(problem.target)))
+        self._batches = blocks(count, step)
+        self._kept = self._rotate(cells) if len(self._batches) == 1 else None
+
+    def __iter__(self) -> Iterator[tuple[slice, Array, Array]]:
+        for batch in self._batches:
+            yield batch, *(self._kept or self._rotate(self.cells[batch]))
+
+    def only(self, cells: Integers) -> Iterable[tuple[slice, Array, Array]]:
+        if self._kept is None:
+            return Solution(self.problem, self.cells[cells])
+        return [(slice(None), self._kept[0][:, cells], self._kept[1][:, cells])]
+
+    def scores(self, sizes: Integers) -> Scores:
+        """Scores for the leading `sizes` coefficients: each lower degree is a leading block."""
+        problem = self.problem
+        prior = np.abs(self.cells.scales * self.cells.shape.diagonal())
+        prior += prior == 0
+        parts = []
+        for batch, triangles, rotated in self:
+            included, left_out = _leading(problem.size, rotated.shape[-1], tuple(sizes.tolist()))
+            shrinkage = prior[:, batch] / np.abs(triangles.diagonal(0, 2, 3))
+            parts.append((np.log(shrinkage) @ included, np.square(rotated) @ left_out))
+        log_occam, total = parts[0] if len(parts) == 1 else map(np.hstack, zip(*parts, strict=True))
+        total += problem.misfit[:, None, None]
+        # Below rounding level a smaller residual is no evidence; without this, exact data overfit.
+        return Scores(log_occam, np.maximum(total, problem.rounding[:, None, None], out=total))
+
+    def _rotate(self, cells: Cells) -> tuple[Array, Array]:
+        problem, size = self.problem, self.problem.size
+        diagonal = cells.shape.diagonal()
+        many_small = cells.scales.shape[1] > 8 and size < 64
+        own_designs = len(problem.triangle) == len(problem.target) and len(cells.scales) == 1
+        if (
+            many_small
+            and own_designs
+            and np.count_nonzero(cells.shape) == np.count_nonzero(diagonal)
+        ):
+            return rotate_with_diagonals(
+                problem.triangle, cells.scales[0] * diagonal, problem.target
+            )
+        designs = max(len(problem.triangle), len(cells.scales))
+        columns = np.empty((designs, cells.scales.shape[1], size, 2 * size))
         columns[..., :size] = problem.triangle.mT[:, None]
-        np.multiply(scales[..., None, :], cells.shape.T, out=columns[..., size:])
-        yield batch, *rotate(columns.mT, problem.target)
+        np.multiply(cells.scales[..., None, :], cells.shape.T, out=columns[..., size:])
+        return rotate(columns.mT, problem.target)
+
+
+@lru_cache(maxsize=256)
+def _leading(size: int, rows: int, sizes: tuple[int, ...]) -> tuple[Array, Array]:
+    """Matrices that sum the leading `sizes` of `size` entries, and the rest of `rows` entries."""
+    left_out = (np.arange(rows)[:, None] >= sizes).astype(float)
+    return 1 - left_out[:size], left_out
 
 
 def score(problem: Problem, cells: Cells, sizes: Integers) -> Scores:
-    """Scores for the leading `sizes` coefficients: each lower degree is a leading block."""
-    prior = cells.scales * cells.shape.diagonal()
-    log_prior = np.log(np.abs(prior) + (prior == 0))
-    occam, squares = [], []
-    for batch, triangles, rotated in _solve(problem, cells):
-        left_out = np.arange(rotated.shape[-1])[:, None] >= sizes
-        log_posterior = np.log(np.abs(triangles.diagonal(axis1=-2, axis2=-1)))
-        occam.append((log_prior[:, batch] - log_posterior) @ (1.0 - left_out[: problem.size]))
-        tails = np.square(rotated).reshape(-1, len(left_out)) @ left_out.astype(float)
-        squares.append(tails.reshape(*rotated.shape[:2], -1))
-    total = np.concatenate(squares, axis=1) + problem.misfit[:, None, None]
-    # Below rounding level a smaller residual is no evidence; without this, exact data overfit.
-    np.maximum(total, problem.rounding[:, None, None], out=total)
-    return Scores(np.concatenate(occam, axis=1), total)
+    return Solution(problem, cells).scores(sizes)
 
 
 def log_evidence(problem: Problem, cells: Cells, scores: Scores) -> Array:
     """log p(y) for each (series, cell, size). An unknown σ has the prior 1/σ²."""
     half_dof = (problem.count - cells.flat) / 2
-    constant = problem.log_precision / 2 - half_dof * (np.log(np.pi) + 2 * np.log(problem.unit))
+    constant = problem.log_precision / 2 - half_dof * (math.log(math.pi) + 2 * np.log(problem.unit))
     if problem.noise is None:
         constant += gammaln(half_dof)
         penalty = half_dof[:, None, None] * np.log(scores.squares)
     else:
-        constant -= half_dof * (np.log(2) + 2 * np.log(problem.noise))
+        constant -= half_dof * (math.log(2) + 2 * np.log(problem.noise))
         penalty = scores.squares / (2 * problem.noise**2)[:, None, None]
     return np.asarray(scores.log_occam - penalty + constant[:, None, None])
 
@@ -103,19 +145,26 @@ def log_evidence(problem: Problem, cells: Cells, scores: Scores) -> Array:
 class Conditioned:
     """A prior after it has met the data, at one degree."""
 
-    problem: Problem
-    cells: Cells
+    solution: Solution
     #: The posterior probability of each (series, cell).
     weights: Array
     log_evidence: Array
     hyperparameters: Mapping[str, Array] = field(default_factory=dict)
 
+    @property
+    def problem(self) -> Problem:
+        return self.solution.problem
+
+    @property
+    def cells(self) -> Cells:
+        return self.solution.cells
+
     def moments(self) -> Moments:
         """The Student-t with the mean and covariance of the mixture over the cells."""
         problem, size = self.problem, self.problem.size
-        weights = np.where(self.weights > _NEGLIGIBLE, self.weights, 0)
-        with_mass = np.flatnonzero(weights.any(axis=0))
-        weights = weights[:, with_mass] / weights.sum(axis=1, keepdims=True)
+        weights = self.weights * (self.weights > _NEGLIGIBLE)
+        with_mass = weights.any(axis=0).nonzero()[0]
+        weights = weights.take(with_mass, axis=1) / weights.sum(axis=1, keepdims=True)
         dof = problem.count - self.cells.flat
         if problem.noise is not None:
             dof = np.full_like(dof, np.inf)
@@ -123,7 +172,7 @@ class Conditioned:
 
         def spreads() -> Iterator[Array]:
             """Rows whose squares add up to the scale matrix: within cells, then between them."""
-            for batch, triangles, rotated in _solve(problem, self.cells[with_mass]):
+            for batch, triangles, rotated in self.solution.only(with_mass):
                 means[:, batch], inverses = _back_substitute(triangles, rotated[..., :size])
                 variances[:, batch] = self._variances(rotated[..., size:], dof)
                 rows = (
@@ -143,14 +192,15 @@ class Conditioned:
         problem = self.problem
         if problem.noise is not None:
             return problem.noise[:, None] ** 2
-        squares = np.einsum("...i,...i", residuals, residuals) + problem.misfit[:, None]
+        squares = np.vecdot(residuals, residuals) + problem.misfit[:, None]
         return np.maximum(squares, problem.rounding[:, None]) / np.maximum(dof, 1)[:, None]
 
 
 def condition_on_one(problem: Problem, cell: Cells, **hyperparameters: Array) -> Conditioned:
     """The posterior under a prior of a single cell."""
-    evidence = log_evidence(problem, cell, score(problem, cell, np.array([problem.size])))[:, 0, 0]
-    return Conditioned(problem, cell, np.ones((len(evidence), 1)), evidence, hyperparameters)
+    solution = Solution(problem, cell)
+    evidence = log_evidence(problem, cell, solution.scores(np.array([problem.size])))[:, 0, 0]
+    return Conditioned(solution, np.ones((len(evidence), 1)), evidence, hyperparameters)
 
 
 def _back_substitute(triangles: Array, targets: Array) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayespoly._posterior.problem import Problem
-from bayespoly._posterior.solver import Cells, Conditioned
+from bayespoly._posterior.solver import Cells, Conditioned, Solution
 from bayespoly._types import Mask
 from bayespoly.priors._prior import Prior
 
@@ -39,7 +39,9 @@ class Flat(Prior):
         series = len(problem.target)
         no_rows = Cells(np.zeros((problem.size, problem.size)), np.ones((1, 1, 1)))
         classical = replace(problem, rounding=np.zeros(series))
-        return Conditioned(classical, no_rows, np.ones((series, 1)), np.full(series, np.nan))
+        return Conditioned(
+            Solution(classical, no_rows), np.ones((series, 1)), np.full(series, np.nan)
+        )
 
 
 def determined(problem: Problem) -> Mask:

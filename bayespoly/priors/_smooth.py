@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from bayespoly._posterior.problem import Problem
-from bayespoly._posterior.solver import Cells, Conditioned, log_evidence, score
+from bayespoly._posterior.solver import Cells, Conditioned, Solution, log_evidence
 from bayespoly._types import Array, Integers
 from bayespoly.priors._prior import Prior
 
@@ -20,7 +20,6 @@ _weights = 1 / (1 + (LEVELS / 4) ** 2)
 LOG_WEIGHTS = np.log(_weights / _weights.sum() / len(DECAYS))
 
 _TOLERANCE = 1e-8
-_LEVELS_AT_A_TIME = 10
 
 
 @dataclass(frozen=True)
@@ -33,12 +32,11 @@ class Smooth(Prior):
     """
 
     def condition(self, problem: Problem) -> Conditioned:
-        joint = _log_joint(problem, np.array([problem.size]))[..., 0]
-        weights, evidence = _normalise(joint)
-        return Conditioned(problem, self.cells(problem, joint.shape[1]), weights, evidence)
+        solution, weights, evidence = _weigh_cells(problem, np.array([problem.size]))
+        return Conditioned(solution, weights[..., 0], evidence[:, 0])
 
     def log_evidence(self, problem: Problem, degrees: Integers) -> Array:
-        return _normalise(_log_joint(problem.up_to(degrees.max()), problem.sizes(degrees)))[1]
+        return _weigh_cells(problem.up_to(degrees.max()), problem.sizes(degrees))[2]
 
     @staticmethod
     def cells(problem: Problem, count: int | None = None) -> Cells:
@@ -55,28 +53,30 @@ def _grid(orders: tuple[int, ...]) -> tuple[Array, Array]:
     return np.diag((degree > 0).astype(float)), scales
 
 
-def _log_joint(problem: Problem, sizes: Integers) -> Array:
-    """log p(y, cell) for each (series, cell, size), over as many levels as the data need.
+def _weigh_cells(problem: Problem, sizes: Integers) -> tuple[Solution, Array, Array]:
+    """The probability of each (series, cell, size), and the evidence of each (series, size).
 
     Once the prior is so wide that it is flat, each further level lowers the evidence by a known
-    factor. From there on, the last level computed stands for all those above it.
+    factor. So levels are added until that holds, and the last stands for all those above it.
     """
     cells = Smooth.cells(problem)
-    if problem.noise is None and (problem.count <= cells.flat).any():
+    if problem.noise is None and problem.count.min() <= cells.flat:
         raise ValueError("One point cannot tell the noise. Pass more points, or a known sigma=.")
     penalised, decays = sizes - cells.flat, len(DECAYS)
-    done, levels = 0, _first_levels(problem)
-    evidence = np.empty((len(problem.target), 0, len(sizes)))
-    while True:
-        batch = cells[done * decays : levels * decays]
-        new = log_evidence(problem, batch, score(problem, batch, sizes))
-        evidence = np.concatenate([evidence, new], axis=1) if done else new
-        joint = evidence + _log_weights(levels, tuple(penalised.tolist()))
-        share = np.exp(joint[:, -decays:] - joint.max(axis=1, keepdims=True))
-        fall = evidence[:, -2 * decays : -decays] - evidence[:, -decays:]
-        if levels == len(LEVELS) or (share * abs(fall - penalised * _STEP / 2)).max() < _TOLERANCE:
-            return joint
-        done, levels = levels, min(levels + _LEVELS_AT_A_TIME, len(LEVELS))
+    first = _first_levels(problem)
+    for levels in sorted({first, min(first + 8, len(LEVELS)), len(LEVELS)}):
+        solution = Solution(problem, cells[: levels * decays])
+        weights = log_evidence(problem, cells, solution.scores(sizes))
+        fall = weights[:, -2 * decays : -decays] - weights[:, -decays:]
+        weights += _log_weights(levels, tuple(penalised.tolist()))
+        largest = weights.max(axis=1, keepdims=True)
+        weights -= largest
+        np.exp(weights, out=weights)
+        if (weights[:, -decays:] * abs(fall - penalised * (_STEP / 2))).max() < _TOLERANCE:
+            break
+    total = weights.sum(axis=1, keepdims=True)
+    weights /= total
+    return solution, weights, (largest + np.log(total))[:, 0]
 
 
 def _first_levels(problem: Problem) -> int:
@@ -102,11 +102,3 @@ def _log_weights(levels: int, penalised: tuple[int, ...]) -> Array:
     weights = np.tile(LOG_WEIGHTS[:levels, None], len(penalised))
     weights[-1] = np.logaddexp.reduce(above)
     return np.repeat(weights, len(DECAYS), axis=0)
-
-
-def _normalise(joint: Array) -> tuple[Array, Array]:
-    """The posterior over the cells (axis 1), and the log of the sum that it was divided by."""
-    largest = joint.max(axis=1, keepdims=True)
-    weights = np.exp(joint - largest)
-    total = weights.sum(axis=1, keepdims=True)
-    return weights / total, (largest + np.log(total))[:, 0]
