@@ -1,0 +1,103 @@
+"""The part of the inputs' space that a question is about."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayespoly._factor.basis import Basis
+from bayespoly._input.axis import Axis
+from bayespoly._input.columns import read_column
+from bayespoly._input.variables import Variables
+from bayespoly._model.state import State
+from bayespoly._types import Array, Data
+
+
+@dataclass(frozen=True, eq=False)
+class Box:
+    """Bounds on each input. Searches run on the unit scale, where the data span −1 to 1."""
+
+    basis: Basis
+    #: (2, inputs), in the inputs' own units.
+    ends: Array
+
+    @classmethod
+    def read(cls, state: State, bounds: Data) -> "Box":
+        """The user's bounds; the range of the data wherever they give none."""
+        basis, axes = state.basis, state.variables.axes
+        ends = np.array([basis.lower, basis.upper])
+        for column, pair in _pairs(bounds, state.variables).items():
+            for side, end in enumerate(pair):
+                if end is not None:
+                    ends[side, column] = _measure(axes[column], end)
+            if ends[0, column] > ends[1, column]:
+                lower, upper = axes[column].restore(ends[:, column])
+                raise ValueError(
+                    f"The bounds of {axes[column].name} run from {lower} down to {upper}. "
+                    "Give the lower end first."
+                )
+        return cls(basis, ends)
+
+    @property
+    def unit_ends(self) -> Array:
+        is_data = (self.ends == [self.basis.lower, self.basis.upper]) & (np.ptp(self.ends, 0) > 0)
+        is_data &= self.basis.lower < self.basis.upper
+        return np.where(is_data, [[-1.0], [1.0]], self.to_unit(self.ends))
+
+    def interval(self, call: str) -> tuple[float, float]:
+        """The unit ends of the only input, for a question that needs some room between them."""
+        lower, upper = self.unit_ends[:, 0].tolist()
+        if lower == upper:
+            raise ValueError(f"{call} needs a range of x, and this one is a point. Widen bounds.")
+        return lower, upper
+
+    def to_unit(self, points: Array) -> Array:
+        return (points - self.basis.centre) / self.basis.radius
+
+    def from_unit(self, unit: Array) -> Array:
+        """Points of the box in the inputs' own units, with its ends kept exact."""
+        lower, upper = self.unit_ends
+        points = np.clip(self.basis.centre + self.basis.radius * unit, *self.ends)
+        return np.where(unit <= lower, self.ends[0], np.where(unit >= upper, self.ends[1], points))
+
+
+def find_input(variables: Variables, key: object, argument: str) -> int:
+    """The position of an input that is given by name or by position."""
+    names = variables.names
+    if isinstance(key, str) and key in names:
+        return names.index(key)
+    is_whole = isinstance(key, int | np.integer) and not isinstance(key, bool)
+    if is_whole and (position := int(str(key))) in range(-len(names), len(names)):
+        return position % len(names)
+    raise ValueError(
+        f"{argument} must name an input ({', '.join(map(repr, names))}) or give its position "
+        f"(0 to {len(names) - 1}), not {key!r}."
+    )
+
+
+def _pairs(bounds: Data, variables: Variables) -> dict[int, Data]:
+    inputs = len(variables.axes)
+    if bounds is None:
+        return {}
+    if isinstance(bounds, Mapping):
+        pairs = {find_input(variables, key, "A key of bounds"): v for key, v in bounds.items()}
+    elif inputs == 1 and _length(bounds) != 1:
+        pairs = {0: bounds}
+    else:
+        pairs = dict(enumerate(bounds)) if _length(bounds) == inputs else {0: ()}
+    pairs = {column: pair for column, pair in pairs.items() if pair is not None}
+    if any(_length(pair) != 2 or any(map(np.ndim, pair)) for pair in pairs.values()):
+        form = f"one (lower, upper) for each of {', '.join(variables.names)}, or a dict of some"
+        raise ValueError(
+            f"bounds must be {'(lower, upper)' if inputs == 1 else form}, not {bounds!r}."
+        )
+    return pairs
+
+
+def _length(item: Data) -> int | None:
+    is_sequence = isinstance(item, list | tuple) or np.ndim(item) > 0
+    return len(item) if is_sequence else None
+
+
+def _measure(axis: Axis, end: Data) -> float:
+    return float(axis.measure(read_column(end, "bounds").complete()))
