@@ -1,0 +1,131 @@
+"""Least squares at many degrees from one factor, of which each degree is a leading block."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from bayespoly._factor.digest import Digest
+from bayespoly._input.observations import Observations
+from bayespoly._input.options import Degrees, read_degrees
+from bayespoly._model.recipe import Recipe
+from bayespoly._posterior.problem import Problem
+from bayespoly._types import Array, Data, Integers, Mask
+from bayespoly.least_squares._validation import Family, Validation
+from bayespoly.priors import Smooth
+from bayespoly.priors._flat import determined
+
+
+@dataclass(frozen=True, eq=False)
+class Ladder:
+    """The scores of the candidate degrees, in rising order; NaN where a score has no meaning."""
+
+    data: Observations
+    digest: Digest
+    problem: Problem
+    degrees: Integers
+
+    @classmethod
+    def of(cls, data: Observations, degrees: Degrees, through: Data) -> "Ladder":
+        """By default, with the candidates of `bp.fit`."""
+        recipe = Recipe(Smooth(), read_degrees(degrees, "degrees"))
+        digest = Digest.of(data, recipe.highest_degree(data.x.shape[1])).passing(through)
+        problem = Problem.of(digest.factor, digest.through)
+        candidates = np.sort(recipe.candidates(problem, digest.factor.distinct))
+        return cls(data, digest, problem, candidates)
+
+    @property
+    def count(self) -> int:
+        return len(self.data.y)
+
+    @property
+    def sizes(self) -> Integers:
+        return self.problem.sizes(self.degrees)
+
+    @cached_property
+    def squares(self) -> Array:
+        """The weighted sum of squared residuals, in the factor's unit."""
+        problem = self.problem
+        tails = np.append(np.square(problem.target[0, ::-1]).cumsum()[::-1], 0) + problem.misfit
+        solvable = _solvable(problem, self.digest.factor.distinct, self.degrees)
+        return np.where(solvable, tails[self.sizes], np.nan)
+
+    @property
+    def exact(self) -> Mask:
+        """Which degrees leave no more than rounding error."""
+        return np.asarray(self.squares <= self.problem.rounding)
+
+    def rmse(self) -> Array:
+        return np.asarray(self.problem.unit * np.sqrt(self.squares / self.count))
+
+    def r2(self) -> Array:
+        factor = self.digest.factor
+        about_mean = factor.projection[1:] @ factor.projection[1:] + factor.residual**2
+        if not about_mean:
+            return np.where(np.isnan(self.squares), np.nan, self.exact)  # As in metrics.r2.
+        return np.asarray(1 - self.squares / about_mean)
+
+    def aic(self) -> Array:
+        return np.asarray(self._deviance() + 2 * self.sizes)
+
+    def aicc(self) -> Array:
+        if self.problem.noise is not None:
+            return self.aic()  # The correction is for having estimated the noise.
+        spare = self.count - self.sizes - 1
+        correction = 2 * self.sizes * (self.sizes + 1) / np.where(spare > 0, spare, np.nan)
+        return np.asarray(self.aic() + correction)
+
+    def bic(self) -> Array:
+        return np.asarray(self._deviance() + np.log(self.count) * self.sizes)
+
+    def loo(self) -> Array:
+        # Degrees that interpolate have no score, and would have every point refitted to show it.
+        wanted = self.sizes < self.count
+        errors = np.full(len(wanted), np.nan)
+        if wanted.any():
+            errors[wanted] = self._validation(self.degrees[wanted]).leave_one_out()
+        return errors
+
+    @property
+    def validation(self) -> Validation:
+        return self._validation(self.degrees)
+
+    def _validation(self, degrees: Integers) -> Validation:
+        return Validation(self.data, self.digest, partial(_nested_fits, degrees=degrees))
+
+    def _deviance(self) -> Array:
+        """−2 log likelihood at its maximum."""
+        problem, count = self.problem, self.count
+        if problem.noise is None:
+            # Below rounding level a smaller residual is no better a fit.
+            log_variance = np.log(np.maximum(self.squares, problem.rounding) / count)
+            misfit = np.where(self.sizes < count, count, np.nan)
+        else:
+            log_variance, misfit = 2 * np.log(problem.noise), self.squares / problem.noise**2
+        per_point = np.log(2 * np.pi) + log_variance + 2 * np.log(problem.unit)
+        return np.asarray(count * per_point + misfit - problem.log_precision)
+
+
+def _solvable(problem: Problem, distinct: int, degrees: Integers) -> Mask:
+    """Which degrees the data determine."""
+    solvable = problem.sizes(degrees) <= distinct
+    while solvable.any() and not determined(problem.up_to(int(degrees[solvable][-1]))).all():
+        solvable[np.count_nonzero(solvable) - 1] = False
+    return np.asarray(solvable)
+
+
+def _nested_fits(digest: Digest, degrees: Integers) -> Family:
+    """In the basis that is orthonormal on the data, each degree adds terms and changes none."""
+    problem = Problem.of(digest.factor, digest.through)
+    solvable = _solvable(problem, digest.factor.distinct, degrees)
+    problem = problem.up_to(int(degrees[solvable].max(initial=degrees[0])))
+    size = problem.size if solvable.any() else 0
+    inverse = np.zeros((problem.size, size))
+    if size:
+        inverse = solve_triangular(problem.triangle[0], np.eye(size))
+    components = (inverse if problem.directions is None else problem.directions @ inverse).T
+    included = (np.arange(size) < problem.sizes(degrees)[:, None]).astype(float)
+    curves = problem.origin + problem.unit * ((included * problem.target[:, :size]) @ components)
+    curves[~solvable] = np.nan
+    return Family(problem.basis, curves, components, partial(np.matmul, included))

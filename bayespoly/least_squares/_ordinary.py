@@ -1,0 +1,68 @@
+"""Least squares at one degree."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayespoly._fit import Fit, solve
+from bayespoly._input.options import read_degrees
+from bayespoly._model.recipe import Recipe
+from bayespoly._model.state import State
+from bayespoly._types import Data, Missing
+from bayespoly.least_squares._refine import refined
+from bayespoly.priors import Flat, Prior
+
+
+def fit(
+    x: Data,
+    y: Data,
+    degree: int,
+    *,
+    sigma: Data = None,
+    weights: Data = None,
+    noise_cov: Data = None,
+    through: Data = None,
+    missing: Missing = "raise",
+) -> Fit:
+    """Fit a polynomial by least squares, with the classical standard errors and bands.
+
+    Where rounding would cost digits, the solution is refined in twice the precision of float64.
+    With as many coefficients as points the curve interpolates: the fit has its coefficients and
+    its predictions, and refuses to give error bars.
+
+    Parameters
+    ----------
+    x : array_like, shape (n,) or (n, inputs)
+    y : array_like, shape (n,)
+    degree : int
+    sigma, weights, noise_cov, through, missing
+        As for `bp.fit`.
+
+    Returns
+    -------
+    Fit
+
+    Examples
+    --------
+    >>> import bayespoly as bp
+    >>> line = bp.least_squares.fit([0, 1, 2, 3], [1, 3, 5, 8], 1)
+    >>> line.coef.round(2), line.stderr.round(2)
+    (array([0.8, 2.3]), array([0.32, 0.17]))
+    """
+    noise = {"sigma": sigma, "weights": weights, "noise_cov": noise_cov}
+    state = solve(x, y, one_degree(Flat(), degree), through=through, missing=missing, **noise)
+    return Fit(as_least_squares(state))
+
+
+def one_degree(prior: Prior, degree: int) -> Recipe:
+    if degree is None or np.iterable(degree):
+        raise ValueError(
+            f"degree must be one whole number, not {degree!r}. To choose among degrees, use "
+            "bp.least_squares.select or bp.fit."
+        )
+    return Recipe(prior, read_degrees(degree))
+
+
+def as_least_squares(state: State) -> State:
+    """From the closed form under a flat prior."""
+    return replace(refined(state), method="least squares")

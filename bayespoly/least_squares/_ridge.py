@@ -1,0 +1,162 @@
+"""Least squares with a penalty on the coefficients of raw powers."""
+
+import math
+import numbers
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from bayespoly._factor.digest import Digest
+from bayespoly._fit import Fit, solve
+from bayespoly._input.observations import Observations, observe
+from bayespoly._model.state import State
+from bayespoly._posterior.problem import Problem
+from bayespoly._posterior.search import refine_maximum
+from bayespoly._posterior.solver import Cells, Conditioned, condition_on_one
+from bayespoly._posterior.student import Interpolant
+from bayespoly._types import Array, Data, Missing
+from bayespoly.least_squares._ordinary import one_degree
+from bayespoly.least_squares._refine import refined
+from bayespoly.least_squares._validation import Family, Validation
+from bayespoly.priors import Flat, Prior
+from bayespoly.priors._powers import effective_parameters, log_penalty_range, on_powers
+
+
+@dataclass(frozen=True)
+class Ridge(Prior):
+    """w ~ N(0, σ²/λ) on the raw powers of x, whose posterior mean is ridge regression."""
+
+    penalty: float
+    penalize_intercept: bool = False
+
+    def points_needed(self, size: int) -> int:
+        return 1 if self.penalty else size
+
+    def condition(self, problem: Problem) -> Conditioned:
+        penalty = np.full_like(problem.unit, self.penalty)
+        if not self.penalty:
+            found = {"penalty": penalty, "gamma": np.full_like(penalty, problem.size)}
+            return replace(Flat().condition(problem), hyperparameters=found)
+        problem, shape = on_powers(problem, self.penalize_intercept)
+        scale = np.sqrt(penalty)
+        cell = Cells(shape, scale[:, None, None])
+        gamma = effective_parameters(problem, shape, scale)
+        return condition_on_one(problem, cell, penalty=penalty, gamma=gamma)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RidgeFit(Fit):
+    """A ridge regression. Its error bars are those of the posterior under w ~ N(0, σ²/λ)."""
+
+    @property
+    def penalty(self) -> float:
+        """λ, as it was given or chosen."""
+        return self.hyperparameters["penalty"]
+
+
+def ridge(
+    x: Data,
+    y: Data,
+    degree: int,
+    penalty: float | None = None,
+    *,
+    penalize_intercept: bool = False,
+    sigma: Data = None,
+    weights: Data = None,
+    noise_cov: Data = None,
+    through: Data = None,
+    missing: Missing = "raise",
+) -> RidgeFit:
+    """Minimise Σ(h(x) − y)² + λ‖w‖², where w are the coefficients of the raw powers of x.
+
+    The coefficients are the posterior mean under `bp.priors.Gaussian` with λ = α/β. The error
+    bars are those of the posterior under w ~ N(0, σ²/λ), with σ learnt unless it is stated.
+
+    Parameters
+    ----------
+    x : array_like, shape (n,) or (n, inputs)
+    y : array_like, shape (n,)
+    degree : int
+    penalty : float, optional
+        λ; zero gives least squares. By default, the λ of least exact leave-one-out error.
+    penalize_intercept : bool
+        Whether ‖w‖² includes the constant term, as it does in PRML eq. 1.4.
+    sigma, weights, noise_cov, through, missing
+        As for `bp.fit`. The squares are weighted by precisions that are scaled to a mean of 1.
+
+    Returns
+    -------
+    RidgeFit
+        A `Fit` that also has `penalty`.
+
+    Examples
+    --------
+    >>> import bayespoly as bp
+    >>> bp.least_squares.ridge([-1, 0, 1], [1, 3, 5], 1, penalty=2).coef.round(6)
+    array([3., 1.])
+    """
+    noise = {"sigma": sigma, "weights": weights, "noise_cov": noise_cov}
+    prior = Ridge(1.0 if penalty is None else _read_penalty(penalty), bool(penalize_intercept))
+    recipe, notes = one_degree(prior, degree), {}
+    if penalty is None:
+        data = observe(x, y, missing=missing, **noise)
+        digest = Digest.of(data, recipe.highest_degree(data.x.shape[1])).passing(through)
+        chosen, error = _choose_penalty(data, digest, prior.penalize_intercept)
+        prior = replace(prior, penalty=chosen)
+        state = State.solve(digest, replace(recipe, prior=prior), data)
+        notes["Penalty"] = f"chosen by leave-one-out, whose RMS error is {error:.4g}."
+    else:
+        state = solve(x, y, recipe, through=through, missing=missing, **noise)
+    if not prior.penalty:
+        state = refined(state)
+    if isinstance(state.best, Interpolant):
+        best = replace(state.best, hyperparameters={"penalty": prior.penalty})
+        state = replace(state, posteriors={state.degree: best})
+    return RidgeFit(replace(state, method="ridge", notes=notes))
+
+
+def _read_penalty(penalty: float) -> float:
+    if not (isinstance(penalty, numbers.Real) and 0 <= penalty < math.inf):
+        raise ValueError(
+            f"penalty must be a number, zero or more, not {penalty!r}. It is λ itself, not ln λ; "
+            "None chooses it by leave-one-out."
+        )
+    return float(penalty)
+
+
+def _choose_penalty(
+    data: Observations, digest: Digest, penalize_intercept: bool
+) -> tuple[float, float]:
+    """The penalty of least leave-one-out error, and that error."""
+    if len(data.y) < 2:
+        raise ValueError("One point cannot choose a penalty. Pass more points, or give penalty.")
+    problem, shape = on_powers(Problem.of(digest.factor, digest.through), penalize_intercept)
+    at_a_time = max(2**20 // max(problem.size, 1) ** 2, 1)
+
+    def errors(log_penalties: Array) -> Array:
+        batches = np.array_split(log_penalties, math.ceil(len(log_penalties) / at_a_time))
+        families = (partial(_ridge_fits, np.exp(b / 2), penalize_intercept) for b in batches)
+        return np.concatenate([Validation(data, digest, f).leave_one_out() for f in families])
+
+    lowest, highest = (float(end[0]) for end in log_penalty_range(problem, shape))
+    # Each direction of the fit takes about four units of ln λ to shrink, so no dip is narrower.
+    grid = np.linspace(lowest, highest, max(math.ceil(highest - lowest), 10))
+    coarse = errors(grid)
+    start = grid[[np.nanargmin(coarse)]]
+    best = refine_maximum(lambda trials: -errors(trials[0])[None], start, grid[1:2] - grid[0])
+    return math.exp(best[0]), float(errors(best)[0])
+
+
+def _ridge_fits(scales: Array, penalize_intercept: bool, digest: Digest) -> Family:
+    """One fit for each √λ, solved together as if they were so many series."""
+    problem, shape = on_powers(Problem.of(digest.factor, digest.through), penalize_intercept)
+    fits = len(scales)
+    copies = replace(problem, noise=np.ones(1)).select(np.zeros(fits, int))
+    moments = condition_on_one(copies, Cells(shape, scales[:, None, None])).moments()
+    components = (moments.root.mT / problem.unit[0]).reshape(-1, problem.basis.size)
+
+    def gather(parts: Array) -> Array:
+        return np.asarray(parts.reshape(fits, problem.size, parts.shape[1]).sum(axis=1))
+
+    return Family(problem.basis, moments.mean, components, gather)

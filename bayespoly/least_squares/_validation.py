@@ -1,0 +1,146 @@
+"""The error of a family of linear fits at points that they have not seen."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import cho_solve, lapack
+
+from bayespoly._distributions.distribution import blocks
+from bayespoly._factor.basis import Basis
+from bayespoly._factor.digest import Digest
+from bayespoly._factor.factor import Factor
+from bayespoly._input.noise import Noise
+from bayespoly._input.observations import Observations
+from bayespoly._types import Array, Index, Integers
+
+#: Numbers per block of rows, few enough to stay in the cache.
+_BLOCK = 2**16
+
+
+@dataclass(frozen=True)
+class Family:
+    """Linear fits to the same data: one for each degree, or for each penalty."""
+
+    basis: Basis
+    #: Chebyshev coefficients, (fits, terms); NaN for a fit that the data do not determine.
+    curves: Array
+    #: At a design's row, the squares of components @ row add up to each fit's leverage...
+    components: Array
+    #: ...in this way, which maps (components, points) to (fits, points).
+    gather: Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Root mean squared errors, one per fit, with each point weighted by its precision."""
+
+    data: Observations
+    digest: Digest
+    family_of: Callable[[Digest], Family]
+
+    def on_test(self, test: Observations) -> Array:
+        return self._root_mean(self._squares(self.family_of(self.digest), test), len(test.y))
+
+    def on_folds(self, folds: Iterable[Integers]) -> Array:
+        """Each fold is predicted from all the rows outside it."""
+        squares, counts = zip(*((self._held_out(fold), len(fold)) for fold in folds), strict=True)
+        return self._root_mean(np.sum(squares, axis=0), sum(counts))
+
+    def leave_one_out(self) -> Array:
+        """From the leverages h, as residual / (1 − h), without refitting.
+
+        Where h is so near 1 that this would lose its digits, the point is left out in earnest.
+        There are few such points, since the leverages add up to the number of coefficients.
+        """
+        data, family = self.data, self.family_of(self.digest)
+        count = len(data.y)
+        sizes = np.square(family.components).sum(axis=1, keepdims=True)
+        least_slack = np.clip(1e-8 * np.sqrt(count * family.gather(sizes)), 1e-7, 1e-2)
+        least_slack[np.isnan(family.curves[:, 0])] = -np.inf
+
+        squares = np.zeros(len(family.curves))
+        correlated = data.noise.root is not None
+        for rows in blocks(count, count if correlated else _rows_at_a_time(family)):
+            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+                errors, slack = self._shortcut(family, rows)
+                fragile = np.flatnonzero((slack < least_slack).any(axis=0))
+                errors[:, fragile] = 0
+                squares += _weighted_squares(errors, _precision(data.noise, rows))
+            for row in fragile + rows.start:
+                squares += self._held_out(np.array([row]))
+        return self._root_mean(squares, count)
+
+    def _shortcut(self, family: Family, rows: slice) -> tuple[Array, Array]:
+        """The errors on leaving out each of the rows, and 1 − h; both (fits, rows)."""
+        noise, design = self.data.noise, family.basis.design(self.data.x[rows]).T
+        residuals, parts = (
+            self._errors(family, design, self.data.y[rows]),
+            family.components @ design,
+        )
+        if noise.root is None:
+            leverage = family.gather(np.square(parts, out=parts))
+            slack = 1 - (leverage if noise.precision is None else leverage * noise.precision[rows])
+            return residuals / slack, slack
+        # To leave a point out is to give it a parameter of its own, which moves the curve by this.
+        pulls, weighted = (
+            cho_solve((noise.root, True), a.T, check_finite=False).T for a in (residuals, parts)
+        )
+        inverse = lapack.dtrtri(noise.root, lower=True)[0]
+        alone = np.einsum("ij,ij->j", inverse, inverse)
+        slack = 1 - family.gather(weighted**2) / alone
+        return residuals + family.gather(parts * weighted) * pulls / (alone * slack), slack
+
+    def _held_out(self, rows: Integers) -> Array:
+        others = np.delete(np.arange(len(self.data.y)), rows)
+        if not len(others):
+            return np.full(1, np.nan)
+        degree = self.digest.factor.basis.degree
+        family = self.family_of(digest_like(self.digest, _part(self.data, others), degree))
+        return self._squares(family, _part(self.data, rows))
+
+    def _squares(self, family: Family, data: Observations) -> Array:
+        squares = np.zeros(len(family.curves))
+        for rows in blocks(len(data.y), _rows_at_a_time(family)):
+            with np.errstate(invalid="ignore", over="ignore"):  # Far outside the data's range.
+                errors = self._errors(family, family.basis.design(data.x[rows]).T, data.y[rows])
+                squares += _weighted_squares(errors, _precision(data.noise, rows))
+        return squares
+
+    def _errors(self, family: Family, design: Array, y: Array) -> Array:
+        """In the factor's unit, so that their squares stay in range."""
+        unit = self.digest.factor.unit
+        return np.asarray(y / unit - (family.curves / unit) @ design)
+
+    def _root_mean(self, squares: Array, count: int) -> Array:
+        with np.errstate(over="ignore"):
+            return np.asarray(self.digest.factor.unit * np.sqrt(squares / count))
+
+
+def digest_like(digest: Digest, data: Observations, degree: int) -> Digest:
+    """A digest of other rows or of another degree, through the same exact points."""
+    factor = Factor.of(data, degree)
+    if len(digest.through):
+        factor = factor.widened(factor.basis.including(digest.through[:, :-1]))
+    return replace(digest, factor=factor)
+
+
+def _rows_at_a_time(family: Family) -> int:
+    return max(_BLOCK // max(*family.components.shape, len(family.curves)), 256)
+
+
+def _weighted_squares(errors: Array, precision: Array | None) -> Array:
+    return np.asarray(np.vecdot(errors, errors if precision is None else errors * precision))
+
+
+def _precision(noise: Noise, rows: Index) -> Array | None:
+    return None if noise.precision is None else noise.precision[rows]
+
+
+def _part(data: Observations, rows: Integers) -> Observations:
+    """Some of the rows. Their precisions keep their scale, so a penalty keeps its meaning."""
+    root = data.noise.root
+    if root is not None:
+        root = np.linalg.cholesky(root[rows] @ root[rows].T)
+    noise = replace(data.noise, precision=_precision(data.noise, rows), root=root)
+    return Observations(data.variables, data.x[rows], data.y[rows], noise)
