@@ -9,6 +9,7 @@ from bayespoly._questions import calculus, extremum
 from bayespoly._questions.calculus import Derivative
 from bayespoly._questions.draws import DRAWS
 from bayespoly._questions.extremum import Extremum
+from bayespoly._questions.inverse import Inverse, inverse
 from bayespoly._types import Data, Seed
 
 
@@ -45,7 +46,7 @@ class Answers(Regression):
         return calculus.integral(self._state, a, b)
 
     def curvature(self, x: Data, *, draws: int = DRAWS, seed: Seed = None) -> Distribution:
-        """The distribution of the curvature |f″| / (1 + f′²)^(3/2) at `x`.
+        """The distribution of the curvature |f''| / (1 + f'²)^(3/2) at `x`.
 
         It depends on the units of x and y. Dates count in days.
 
@@ -110,3 +111,48 @@ class Answers(Regression):
             As for `maximum`.
         """
         return extremum.probability_monotone(self._state, direction, bounds, draws, seed)
+
+    def inverse(
+        self,
+        y: Data,
+        *,
+        bounds: Data = None,
+        sigma: Data = None,
+        weights: Data = None,
+        replicates: Data = 1,
+        exact: bool = False,
+    ) -> Inverse:
+        """The distribution of the x behind a new reading, under a uniform prior on x.
+
+        Parameters
+        ----------
+        y : array_like
+            One reading, or an array of separate readings, each with its own x.
+        bounds : (lower, upper), optional
+            Where x may lie; by default, and for an end that is None, as far as the data reach.
+        sigma, weights : array_like, optional
+            The known σ, or the weight, of a single reading. By default it has the fit's own noise.
+            One of them is needed after a fit that had them per point.
+        replicates : int or array_like
+            How many readings of the same x each `y` is the mean of. For three such readings, call
+            `inverse(np.mean(readings), replicates=3)`.
+        exact : bool
+            Take `y` as a level of the curve itself, without noise, and find where the curve
+            crosses it. `inverse(0, exact=True)` gives the roots.
+
+        Returns
+        -------
+        Inverse
+            A distribution that also has `branches`, `ambiguous` and `out_of_range`.
+
+        Examples
+        --------
+        >>> import numpy as np, bayespoly as bp
+        >>> x = np.arange(12.0)
+        >>> fit = bp.fit(x, 1 + 2 * x - 0.3 * x**2 + 0.1 * np.cos(2.4 * x))
+        >>> print(fit.inverse(-5).median().round(1))
+        8.9
+        >>> [round(branch.x.median().item(), 1) for branch in fit.inverse(3).branches]
+        [1.2, 5.4]
+        """
+        return inverse(self._state, y, bounds, sigma, weights, replicates, exact)

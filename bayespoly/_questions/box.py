@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -38,11 +39,9 @@ class Box:
                 )
         return cls(basis, ends)
 
-    @property
+    @cached_property
     def unit_ends(self) -> Array:
-        is_data = (self.ends == [self.basis.lower, self.basis.upper]) & (np.ptp(self.ends, 0) > 0)
-        is_data &= self.basis.lower < self.basis.upper
-        return np.where(is_data, [[-1.0], [1.0]], self.to_unit(self.ends))
+        return self.to_unit(self.ends)
 
     def interval(self, call: str) -> tuple[float, float]:
         """The unit ends of the only input, for a question that needs some room between them."""
@@ -52,7 +51,11 @@ class Box:
         return lower, upper
 
     def to_unit(self, points: Array) -> Array:
-        return (points - self.basis.centre) / self.basis.radius
+        """Where the data vary, their own ends go to exactly −1 and 1."""
+        basis = self.basis
+        unit = (points - basis.centre) / basis.radius
+        is_end = (points == basis.lower) != (points == basis.upper)
+        return np.where(is_end, np.where(points == basis.lower, -1.0, 1.0), unit)
 
     def from_unit(self, unit: Array) -> Array:
         """Points of the box in the inputs' own units, with its ends kept exact."""

@@ -1,16 +1,14 @@
 """The maxima of many polynomials of several inputs, on a box."""
 
-from itertools import product
-
 import numpy as np
 
 from bayespoly._distributions.distribution import blocks
 from bayespoly._factor.basis import Basis
+from bayespoly._model.nets import scatter
 from bayespoly._types import Array
 
 _SCATTERED = 256
 _SCOUTS = 96
-_MOST_CORNERS = 1024
 
 
 def highest_on_box(basis: Basis, coef: Array, ends: Array, rng: np.random.Generator) -> Array:
@@ -30,16 +28,12 @@ def highest_on_box(basis: Basis, coef: Array, ends: Array, rng: np.random.Genera
 
 
 def _starts(basis: Basis, ends: Array, rng: np.random.Generator) -> Array:
-    """The corners, and points that crowd towards the faces as a polynomial's wiggles do."""
-    scattered = np.cos(np.pi * rng.uniform(size=(max(_SCATTERED, 8 * basis.size), basis.inputs)))
-    if 2**basis.inputs <= _MOST_CORNERS:
-        corners = np.array(list(product((-1.0, 1.0), repeat=basis.inputs)))
-    else:
-        corners = rng.choice((-1.0, 1.0), (_MOST_CORNERS, basis.inputs))
-    spread = ends.mean(axis=0) + np.ptp(ends, axis=0) / 2 * np.concatenate([corners, scattered])
+    count = max(_SCATTERED, 8 * basis.size)
+    if (np.abs(ends) <= 1).all():
+        return scatter(ends, count, rng)
     # Bounds far wider than the data would otherwise leave no start among the data.
-    among_data = scattered if (np.abs(ends) > 1).any() else scattered[:0]
-    return np.asarray(np.clip(np.concatenate([spread, among_data]), *ends))
+    among_data = np.clip(np.array([basis.lower, basis.upper]), *ends)
+    return np.concatenate([scatter(box, count, rng) for box in (ends, among_data)])
 
 
 def _best_of(starts: Array, basis: Basis, coef: Array) -> Array:

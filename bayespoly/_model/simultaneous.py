@@ -1,0 +1,131 @@
+"""The band that holds a whole function over a span: the pointwise band at a stricter level.
+
+The level is found by spherical-radial integration. A Student-t is a random direction times a
+random length. Along each of many directions the curve leaves the band at a length that follows
+from the band, and the chance of so great a length is known exactly. So rare escapes need no more
+directions than common ones.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from bayespoly._distributions.distribution import Distribution
+from bayespoly._distributions.mixture import Mixture
+from bayespoly._input.options import read_level
+from bayespoly._model.elliptical import elliptical
+from bayespoly._model.nets import Rows, line_net, overshoot_of, principal_axes, scatter, unit_rows
+from bayespoly._posterior.average import Average
+from bayespoly._types import Array
+
+_DIRECTIONS = 4096
+_TINY = np.finfo(float).tiny
+
+
+def simultaneous_band(
+    average: Average, rows: Rows, points: Array, level: float
+) -> tuple[Array, Array]:
+    """The band at `points` that holds the function on their whole box with probability `level`."""
+    level, smooth = read_level(level), elliptical(average)
+    ends = np.array([points.min(axis=0), points.max(axis=0)]) if len(points) else np.zeros((2, 1))
+    tail = (1 - level) / 2
+    if np.ptp(ends, axis=0).any():
+        tail = _solve(_Escapes.of(smooth, rows, ends), 1 - level)
+
+    def band(of: Average) -> Array:
+        curve = Distribution(lambda index: of.linear(rows(points[index])), (len(points),), of.block)
+        return np.array(curve.interval(1 - 2 * tail))
+
+    lower, upper = band(average)
+    if smooth is not average and tail * sum(part.cost for part in average.parts) < 10:
+        # Too few draws lie this far out to mark the edge by themselves.
+        lower_smooth, upper_smooth = band(smooth)
+        return np.minimum(lower, lower_smooth), np.maximum(upper, upper_smooth)
+    return lower, upper
+
+
+def _solve(escapes: "_Escapes", allowed: float) -> float:
+    """The pointwise tail at which curves escape with the chance `allowed`, by the secant method."""
+    # On log scales, that chance rises with the tail almost as a line of slope 1.
+    low, high, slope = np.log(1e-16), np.log(allowed / 2), 0.87
+    guess, last = high - np.log(escapes.rank), None
+    for _ in range(40):
+        excess = np.log(max(escapes.chance(np.exp(guess)), _TINY) / allowed)
+        low, high = (guess, high) if excess < 0 else (low, guess)
+        if last is not None and excess != last[1]:
+            slope = (excess - last[1]) / (guess - last[0])
+        if abs(excess) < 0.03:
+            return float(np.exp(min(guess - excess / np.clip(slope, 0.5, 1.5), high)))
+        if high - low < 1e-3:
+            break
+        last, guess = (guess, excess), guess - excess / slope
+        guess = guess if low < guess < high else (low + high) / 2
+    return float(np.exp(low))
+
+
+@dataclass(frozen=True)
+class _Escapes:
+    """The function's posterior at a net of points, with directions for each of its degrees."""
+
+    curve: Mixture
+    #: For each degree, the error at each point over its scale is shapes @ direction * length.
+    shapes: list[Array]
+    directions: list[Array]
+    #: How much farther a curve strays between the points than at them.
+    overshoot: float
+
+    @classmethod
+    def of(cls, average: Average, rows: Rows, ends: Array) -> "_Escapes":
+        rng = np.random.default_rng(0)
+
+        def errors(root: Array) -> Rows:
+            scaled = root / np.abs(root).max(initial=_TINY)
+            return lambda points: unit_rows(rows(points)[:, : len(root)] @ scaled)
+
+        if ends.shape[1] == 1:
+            widest = max(average.parts, key=lambda part: len(part.mean))
+            net, overshoot = line_net(average.basis, errors(widest.root), ends), 1.0
+        else:
+            net = scatter(ends, min(max(12 * average.basis.size, 128), 2048), rng)
+            overshoot = overshoot_of(errors(average.parts[average.weights.argmax()].root), net, rng)
+        curve = average.linear(rows(net))
+        assert isinstance(curve, Mixture)
+        on_net = (errors(part.root)(net) for part in average.parts)
+        shapes = [unit_rows(each @ principal_axes(each)) for each in on_net]
+        directions = [
+            unit_rows(rng.standard_normal((int(_DIRECTIONS * weight) + 128, shape.shape[1])))
+            for weight, shape in zip(average.weights, shapes, strict=True)
+        ]
+        return cls(curve, shapes, [d.T.astype(np.float32) for d in directions], overshoot)
+
+    @property
+    def rank(self) -> int:
+        return self.shapes[self.curve.weights.argmax()].shape[1]
+
+    def chance(self, tail: float) -> float:
+        """The probability that the function leaves the pointwise band with this tail anywhere."""
+        curve = self.curve
+        lower, upper = curve.ppf(tail), curve.ppf(1 - tail)
+        # A degree that is exact at a point may lie on the band's very edge, which is inside.
+        slack = 1e-6 * (upper - lower) + 4 * np.spacing(np.abs(upper)) + 1e-290
+        room = np.stack([upper - curve.loc, curve.loc - lower], axis=1) + slack
+        chances = np.ones(len(room))
+        for part in np.flatnonzero((room > 0).all(axis=(1, 2))):
+            tightness = curve.scale[part] / room[part] * [[self.overshoot], [-self.overshoot]]
+            walls = (tightness[..., None] * self.shapes[part]).reshape(2 * len(lower), -1)
+            reach = (walls.astype(np.float32) @ self.directions[part]).max(axis=0)
+            chances[part] = _mean_survival(reach, walls.shape[1], curve.dof[part, 0])
+        return float(curve.weights[:, 0] @ chances)
+
+
+def _mean_survival(reach: Array, rank: int, dof: float) -> float:
+    """The mean chance that a standard Student-t of `rank` dimensions is longer than 1 / reach."""
+    # Neighbours are averaged first, which saves most of the special functions.
+    ranked = np.sort(reach).astype(float)
+    starts = np.unique((len(ranked) * (1 - np.linspace(1, 0, 96, endpoint=False) ** 2)).astype(int))
+    counts = np.diff(starts, append=len(ranked))
+    squares = np.maximum(np.add.reduceat(ranked, starts) / counts, 1e-100) ** -2
+    if np.isinf(dof):
+        return float(counts @ special.chdtrc(rank, squares) / len(ranked))
+    return float(counts @ special.fdtrc(rank, dof, squares / rank) / len(ranked))

@@ -1,0 +1,265 @@
+"""From a reading back to the x behind it."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from bayespoly._distributions.distribution import Band, Distribution, blocks
+from bayespoly._distributions.piecewise import Piecewise
+from bayespoly._input.axis import Axis
+from bayespoly._input.columns import read_column, read_numbers, refuse
+from bayespoly._input.noise import NewNoise
+from bayespoly._model.elliptical import elliptical
+from bayespoly._model.state import State
+from bayespoly._questions.box import Box
+from bayespoly._questions.locate import Located, Span, Stretches
+from bayespoly._questions.readings import Readings
+from bayespoly._types import Array, Data, Index, Integers
+
+_BLOCK = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """One of the places where the curve takes the value that was read.
+
+    Attributes
+    ----------
+    probability : float
+        The probability that x is on this branch. Over a reading's branches it sums to 1.
+    x : Distribution
+        The distribution of x, if it is.
+    bounds : (lower, upper)
+        The part of the range that counts towards this branch.
+    increasing : bool
+        Whether the curve rises here.
+    """
+
+    probability: float
+    x: Distribution
+    bounds: Band
+    increasing: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Inverse(Distribution):
+    """The distribution of the x behind each reading.
+
+    A reading that is `out_of_range` gives NaN or NaT. One that is `ambiguous` has a distribution
+    with several `branches`, which no single value or interval describes. Both give a warning when
+    a summary such as `median` or `interval` is read. Index the result for some of its readings.
+    """
+
+    _solver: "_Solver" = field(kw_only=True)
+    #: Which of the solver's readings each entry is.
+    _entries: Integers = field(kw_only=True)
+
+    @property
+    def out_of_range(self) -> Any:
+        """Whether the reading is missing, or outside the 99.9% interval of every x in bounds."""
+        return self._branch_counts == 0
+
+    @property
+    def ambiguous(self) -> Any:
+        """Whether the reading has more than one branch."""
+        return self._branch_counts > 1
+
+    @cached_property
+    def branches(self) -> Any:
+        """The reading's branches from left to right, as a tuple. For many, a list of those."""
+        found = np.empty(self._entries.size, object)
+        for block, located in self._located():
+            for reading in range(len(located.number)):
+                found[block.start + reading] = self._solver.branches(located, reading)
+        return found.reshape(self.shape).tolist()
+
+    @property
+    def expected_crossings(self) -> Any:
+        """How often the curve crosses an exact level within the bounds, on average."""
+        if not self._solver.readings.exact:
+            raise ValueError("Only a level has crossings. Call inverse(y, exact=True).")
+
+        def count(located: Located) -> Array:
+            logs = [] if located.posterior is None else located.posterior.log_total
+            return np.asarray(np.append(np.exp(logs), 0.0)[located.number])
+
+        return self._gather(count)
+
+    def mean(self) -> Any:
+        self._warn()
+        return super().mean()
+
+    def std(self) -> Any:
+        self._warn()
+        return super().std()
+
+    def median(self) -> Any:
+        self._warn()
+        return super().ppf(0.5)
+
+    def interval(self, level: float = 0.95) -> Band:
+        self._warn()
+        return super().interval(level)
+
+    def ppf(self, probability: Data) -> Any:
+        self._warn()
+        return super().ppf(probability)
+
+    def __getitem__(self, index: Any) -> "Inverse":
+        return self._solver.result(np.asarray(self._entries[index]))
+
+    def __repr__(self) -> str:
+        if self.shape:
+            beyond, unclear = np.count_nonzero(self.out_of_range), np.count_nonzero(self.ambiguous)
+            return f"<Inverse of shape {self.shape}: {beyond} out of range, {unclear} ambiguous>"
+        texts = [repr(b.x).removeprefix("<Distribution: ").removesuffix(">") for b in self.branches]
+        if len(texts) < 2:
+            return f"<Inverse: {texts[0] if texts else 'out of range'}>"
+        lines = (
+            f"\n  probability {branch.probability:.3g}: {text}"
+            for branch, text in zip(self.branches, texts, strict=True)
+        )
+        return f"<Inverse: ambiguous, {len(texts)} branches{''.join(lines)}>"
+
+    @cached_property
+    def _branch_counts(self) -> Any:
+        return self._gather(lambda located: located.is_branch.sum(axis=1))
+
+    def _located(self) -> Any:
+        entries = self._entries.ravel()
+        return ((b, self._solver.locate(entries[b])) for b in blocks(len(entries), _BLOCK))
+
+    def _gather(self, compute: Callable[[Located], Array]) -> Any:
+        parts = [np.zeros(0), *(compute(located) for _, located in self._located())]
+        return np.concatenate(parts).reshape(self.shape)[()]
+
+    def _warn(self) -> None:
+        causes = {
+            "out of range, so there is no x to give. Check out_of_range, or widen bounds.": (
+                self.out_of_range
+            ),
+            "ambiguous: the curve takes that value more than once, and this summary mixes the "
+            "places. Use branches, or narrow bounds.": self.ambiguous,
+        }
+        for cause, affected in causes.items():
+            if count := np.count_nonzero(affected):
+                many = f"{count} of {math.prod(self.shape)} readings {'are' if count > 1 else 'is'}"
+                warnings.warn(f"{many if self.shape else 'The reading is'} {cause}", stacklevel=3)
+
+
+def inverse(
+    state: State, y: Data, bounds: Data, sigma: Data, weights: Data, replicates: Data, exact: bool
+) -> Inverse:
+    axis, box = state.variables.only_axis("inverse"), Box.read(state, bounds)
+    column = read_column(y, "y")
+    values = (column if column.values.ndim else column.complete()).numbers()
+    if exact:
+        if sigma is not None or weights is not None or np.any(np.not_equal(replicates, 1)):
+            raise ValueError(
+                "An exact level has no noise. Leave out sigma, weights and replicates, or exact."
+            )
+        rounding = np.finfo(float).eps * np.abs(state.average.mean[1:]).sum()
+        noise = NewNoise(np.full(values.size, max(rounding, 1e-300)), known=True)
+    else:
+        factor = state.digest.factor
+        single = NewNoise.read(factor.noise_kind, factor.noise_scale, values.shape, sigma, weights)
+        noise = NewNoise(single.values / np.sqrt(_counts(replicates, values.shape)), single.known)
+    # A stated noise may be far narrower than the gaps between a sampler's draws.
+    average = elliptical(state.average) if noise.known else state.average
+    readings = Readings(average, values.flatten(), noise, bool(exact))
+    solver = _Solver(readings, Stretches.of(readings, *box.interval("inverse")), box, axis)
+    return solver.result(np.arange(values.size).reshape(values.shape))
+
+
+def _counts(replicates: Data, shape: tuple[int, ...]) -> Array:
+    counts = read_numbers(replicates, "replicates")
+    remedy = "It counts the readings that each y is the mean of: a whole number, 1 or more."
+    refuse((counts < 1) | (counts % 1 != 0), "replicates", "impossible", remedy)
+    try:
+        return np.broadcast_to(counts, shape).reshape(-1)
+    except ValueError as error:
+        raise ValueError(
+            f"replicates has shape {counts.shape}, but y has {shape}. {remedy}"
+        ) from error
+
+
+class _Solver:
+    """Works out readings a block at a time, and remembers the last few blocks."""
+
+    def __init__(self, readings: Readings, stretches: Stretches, box: Box, axis: Axis) -> None:
+        self.readings, self.box, self.axis = readings, box, axis
+        self._solve = lru_cache(16)(
+            lambda key: Located.of(readings[np.frombuffer(key, np.intp)], stretches)
+        )
+
+    def locate(self, entries: Integers) -> Located:
+        return self._solve(entries.astype(np.intp).tobytes())
+
+    def result(self, entries: Integers) -> Inverse:
+        flat = entries.ravel()
+
+        def marginals(index: Index) -> _Positions:
+            distinct, place = np.unique(flat[index], return_inverse=True)
+            located = self.locate(distinct)
+            return _Positions(located.posterior, located.number[place], self.box)
+
+        def draw(count: int, rng: np.random.Generator) -> Array:
+            quantiles = Distribution(marginals, flat.shape, _BLOCK).ppf
+            return np.asarray(quantiles(rng.uniform(size=(count, len(flat)))))
+
+        return Inverse(
+            marginals, entries.shape, _BLOCK, self.axis, draw, _solver=self, _entries=entries
+        )
+
+    def branches(self, located: Located, reading: int) -> tuple[Branch, ...]:
+        def branch(span: Span) -> Branch:
+            assert located.posterior is not None
+            own = located.posterior.only(int(located.number[reading]), span.lower, span.upper)
+            x = Distribution(
+                lambda index: _Positions(own, np.zeros(1, int)[index], self.box),
+                (),
+                _axis=self.axis,
+            )
+            ends = self.box.from_unit(np.array([span.lower, span.upper]))
+            return Branch(span.probability, x, Band(*self.axis.restore(ends)), span.increasing)
+
+        return tuple(map(branch, located.spans(reading)))
+
+
+@dataclass(frozen=True)
+class _Positions:
+    """Some densities of `posterior`, in the units of x. Those numbered −1 give NaN."""
+
+    posterior: Piecewise | None
+    numbers: Integers
+    box: Box
+
+    def mean(self) -> Array:
+        return self.box.from_unit(self._known(Piecewise.mean))
+
+    def std(self) -> Array:
+        return self._known(Piecewise.std) * self.box.basis.radius
+
+    def cdf(self, values: Array) -> Array:
+        return self._known(Piecewise.cdf, self.box.to_unit(values))
+
+    def logpdf(self, values: Array) -> Array:
+        logs = self._known(Piecewise.logpdf, self.box.to_unit(values))
+        return np.asarray(logs - np.log(self.box.basis.radius))
+
+    def ppf(self, probability: Array | float) -> Array:
+        wanted = np.broadcast_to(probability, self.numbers.shape)
+        return self.box.from_unit(self._known(Piecewise.ppf, wanted))
+
+    def _known(self, method: Callable[..., Array], *arguments: Array) -> Array:
+        result, known = np.full(len(self.numbers), np.nan), self.numbers >= 0
+        if self.posterior is not None:
+            result[known] = method(
+                self.posterior, self.numbers[known], *(a[known] for a in arguments)
+            )
+        return result
