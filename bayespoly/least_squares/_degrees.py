@@ -47,7 +47,7 @@ class Ladder:
     def squares(self) -> Array:
         """The weighted sum of squared residuals, in the factor's unit."""
         problem = self.problem
-        tails = np.append(np.square(problem.target[0, ::-1]).cumsum()[::-1], 0) + problem.misfit
+        tails = _tails(problem.target[0]) + problem.misfit
         solvable = _solvable(problem, self.digest.factor.distinct, self.degrees)
         return np.where(solvable, tails[self.sizes], np.nan)
 
@@ -61,7 +61,7 @@ class Ladder:
 
     def r2(self) -> Array:
         factor = self.digest.factor
-        about_mean = factor.projection[1:] @ factor.projection[1:] + factor.residual**2
+        about_mean = _tails(factor.projection)[1] + factor.residual**2
         if not about_mean:
             return np.where(np.isnan(self.squares), np.nan, self.exact)  # As in metrics.r2.
         return np.asarray(1 - self.squares / about_mean)
@@ -105,6 +105,11 @@ class Ladder:
             log_variance, misfit = 2 * np.log(problem.noise), self.squares / problem.noise**2
         per_point = np.log(2 * np.pi) + log_variance + 2 * np.log(problem.unit)
         return np.asarray(count * per_point + misfit - problem.log_precision)
+
+
+def _tails(values: Array) -> Array:
+    """For each k up to the length, the sum of the squares of values[k:]."""
+    return np.append(np.square(values[::-1]).cumsum()[::-1], 0)
 
 
 def _solvable(problem: Problem, distinct: int, degrees: Integers) -> Mask:

@@ -8,13 +8,13 @@ from typing import cast
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from bayespoly._factor.basis import Basis
-from bayespoly._factor.factor import Factor, unit_for
+from bayespoly._factor.factor import Factor
 from bayespoly._fit import Fit, solve
 from bayespoly._input.options import read_positive, read_whole
 from bayespoly._posterior.student import Interpolant, StudentT
 from bayespoly._types import Array, Data, Missing
 from bayespoly.least_squares._ordinary import one_degree
+from bayespoly.least_squares._units import near_one
 from bayespoly.priors import Flat
 
 
@@ -139,9 +139,8 @@ def _features(factor: Factor, standardize: bool) -> tuple[Array, Array]:
     """The matrices from θ to Chebyshev coefficients, and to those of raw powers."""
     basis = factor.basis
     # A z-score ignores the unit of x, so one is taken in which the powers stay in range.
-    reach = np.abs(basis.centre) + basis.radius
-    unit = np.array([unit_for(size) if standardize else 1.0 for size in reach])
-    expansion = Basis(basis.lower / unit, basis.upper / unit, basis.degree).to_powers()
+    scaled, units = near_one(basis)
+    expansion = (scaled if standardize else basis).to_powers()
     if not (np.abs(expansion).max() < 1e140 and expansion.diagonal().min() > 1e-140):
         raise ValueError(
             f"Powers of this x leave the range of float64 at degree {basis.degree}. Centre and "
@@ -161,7 +160,7 @@ def _features(factor: Factor, standardize: bool) -> tuple[Array, Array]:
     scores[:, 1:] /= deviation
     scores[0, 1:] = -(factor.triangle[0, 1:] @ scores[1:, 1:]) / factor.triangle[0, 0]
     with np.errstate(over="ignore", invalid="ignore"):
-        return scores, scoring * np.prod((1 / unit) ** basis.exponents, axis=1)[:, None]
+        return scores, scoring * np.prod((1 / units) ** basis.exponents, axis=1)[:, None]
 
 
 def _safe_rate(rate: float | None, curvature: float) -> float:

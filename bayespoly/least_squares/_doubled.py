@@ -24,11 +24,14 @@ class Doubled:
         return cls(values, np.zeros_like(values))
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Doubled"]) -> "Doubled":
-        return cls(np.concatenate([p.high for p in parts]), np.concatenate([p.low for p in parts]))
+    def reciprocal(cls, values: Array) -> "Doubled":
+        rough = 1 / values
+        product = cls.of(rough) * cls.of(values)
+        return cls(rough, rough * (1 - product.high - product.low))
 
-    def __len__(self) -> int:
-        return len(self.high)
+    @classmethod
+    def stack(cls, rows: Sequence["Doubled"]) -> "Doubled":
+        return cls(np.array([row.high for row in rows]), np.array([row.low for row in rows]))
 
     def __getitem__(self, index: Any) -> "Doubled":
         return Doubled(self.high[index], self.low[index])

@@ -1,5 +1,179 @@
+"""Iterative refinement of least squares, where rounding would cost digits.
+
+The residual and the gradient are taken in doubled precision, and the factor turns that gradient
+into a step. Each step multiplies the error by about ε times the condition number, however large
+the residual, and the coefficients stay doubled until they are in raw powers.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import cho_solve, lapack, solve_triangular
+
+from bayespoly._factor.basis import Basis
+from bayespoly._factor.triangles import triangle
+from bayespoly._input.observations import Observations
 from bayespoly._model.state import State
+from bayespoly._posterior.student import Interpolant, StudentT
+from bayespoly._types import Array
+from bayespoly.least_squares._doubled import Doubled
+from bayespoly.least_squares._exact import terms_at, terms_in_powers
+from bayespoly.least_squares._units import near_one
+
+#: Up to so many points, the relative error that a coefficient or a standard error may keep.
+_TOLERANCES = ((500, 1e-12), (100_000, 1e-9))
+#: The most points × terms² to refine, which keeps it under about a second.
+_MAX_WORK = 2e7
+_MAX_STEPS = 20
+_EPSILON = np.finfo(float).eps
 
 
 def refined(state: State) -> State:
-    return state
+    """The state of a flat prior, with the digits restored that float64 may have lost."""
+    factor = state.digest.factor
+    tolerance = next((t for points, t in _TOLERANCES if factor.count <= points), None)
+    if tolerance is None or factor.count * factor.basis.size**2 > _MAX_WORK:
+        return state
+    if state.retained is None or not state.problem.size:
+        return state
+    with np.errstate(all="ignore"):  # Raw powers may overflow; then there is nothing to restore.
+        rough = _Rough.of(state)
+        if (rough.coef_error <= tolerance * np.abs(rough.powers)).all() and (
+            rough.stderr_error <= tolerance
+        ):
+            return replace(state, powers=rough.powers)
+        return _Refinement(state, state.require_data("Refinement"), rough).result()
+
+
+@dataclass(frozen=True)
+class _Rough:
+    """The solution in float64, with estimates of its rounding error that err on the high side."""
+
+    #: spread @ spreadᵀ is the covariance of the Chebyshev coefficients, for unit noise.
+    spread: Array
+    powers: Array
+    coef_error: Array
+    #: Relative, and the same for all.
+    stderr_error: float
+
+    @classmethod
+    def of(cls, state: State) -> "_Rough":
+        problem, factor, best = state.problem, state.digest.factor, state.best
+        spread = _inverse(problem.triangle[0])
+        if problem.directions is not None:
+            spread = problem.directions @ spread
+        condition = math.sqrt(factor.count * np.vdot(spread, spread))
+        residual = math.sqrt(problem.misfit[0])
+        varying = (best.mean[0] - factor.offset, *best.mean[1:].tolist())
+        size = math.sqrt(factor.count) * (math.hypot(*varying) / factor.unit) + residual
+
+        # The last conversion rounds; before it, so did each row, as if by a change in the data.
+        to_powers = state.basis.to_powers()
+        sensitivity = np.hypot.reduce(to_powers @ spread, axis=1) * factor.unit
+        error = np.abs(to_powers) @ np.abs(best.mean) + sensitivity * (size + condition * residual)
+        learnt = 0 < best.dof < math.inf and size > 0
+        cancellation = size / max(residual, _EPSILON * size) if learnt else 0
+        stderr_error = _EPSILON * (condition + cancellation)
+        return cls(spread, to_powers @ best.mean, _EPSILON * error, stderr_error)
+
+
+@dataclass(frozen=True)
+class _Refinement:
+    """Works in powers of two near the sizes of x and y, which is exact and cannot overflow."""
+
+    state: State
+    data: Observations
+    rough: _Rough
+
+    @cached_property
+    def _scaled(self) -> tuple[Basis, Array]:
+        return near_one(self.state.basis)
+
+    @cached_property
+    def _terms(self) -> Doubled:
+        basis, units = self._scaled
+        return terms_at(basis, self.data.x / units)
+
+    def result(self) -> State:
+        state, unit = self.state, self.state.digest.factor.unit
+        coef, squares = self._converge()
+        basis, units = self._scaled
+        to_powers = terms_in_powers(basis)
+        exponents = round(math.log2(unit)) - basis.exponents @ np.log2(units).round().astype(int)
+        powers = np.ldexp(to_powers.dot(coef, axis=1).high, exponents)
+        if not np.isfinite(powers).all():
+            return state
+        # What is left of a coefficient that is truly zero.
+        powers[np.abs(powers) < 16 * _EPSILON * self.rough.coef_error] = 0
+
+        best, mean = state.best, unit * coef.high
+        if not best.dof:
+            return replace(state, posteriors={state.degree: Interpolant(mean)}, powers=powers)
+        noise = best.noise if best.dof == math.inf else unit * math.sqrt(squares / best.dof)
+        spread, correction = self.rough.spread, self._correction()
+        posterior = StudentT(mean, noise * (spread @ correction), best.dof, noise)
+        root = np.ldexp(
+            _product(to_powers, spread) @ correction * (noise / unit), exponents[:, None]
+        )
+        return replace(state, posteriors={state.degree: posterior}, powers=powers, powers_root=root)
+
+    def _converge(self) -> tuple[Doubled, float]:
+        """The Chebyshev coefficients, and the weighted sum of squares that they leave."""
+        factor = self.state.digest.factor
+        y = Doubled.of(self.data.y / factor.unit)
+        coef = Doubled.of(self.state.best.mean / factor.unit)
+        negligible = 16 * _EPSILON**2 * math.sqrt(factor.count) * np.abs(coef.high).sum()
+        last = math.inf
+        for _ in range(_MAX_STEPS):
+            residual = y - self._terms.dot(coef[:, None], axis=0)
+            weighted = self._weigh(residual)
+            step = self._step(coef, self._terms.dot(weighted, axis=1))
+            distance = np.linalg.norm(factor.triangle @ step)
+            if not negligible < distance < last / 2:
+                break
+            coef, last = coef + Doubled.of(step), distance
+        squares = float(residual.high @ weighted.high)
+        return coef, squares if math.sqrt(squares) > 4 * max(negligible, distance) else 0.0
+
+    def _step(self, coef: Doubled, gradient: Doubled) -> Array:
+        """Newton's step, which also closes what gap there is to the exact points."""
+        digest, spread = self.state.digest, self.rough.spread
+        if not len(digest.through):
+            return np.asarray(spread @ (gradient.high @ spread))
+        basis, units = self._scaled
+        terms = terms_at(basis, digest.through[:, :-1] / units)
+        gap = Doubled.of(digest.through[:, -1] / digest.factor.unit) - terms.dot(coef[:, None], 0)
+        inverse = np.linalg.pinv(terms.high)
+        closing = gap.high @ inverse
+        # The exact points bear a part of the gradient that never vanishes: Lagrange's multipliers.
+        gradient -= terms.dot(Doubled.of(inverse @ gradient.high), axis=1)
+        remaining = gradient.high - digest.factor.triangle @ closing @ digest.factor.triangle
+        return np.asarray(closing + spread @ (remaining @ spread))
+
+    def _weigh(self, residual: Doubled) -> Doubled:
+        noise = self.data.noise
+        if noise.root is not None:
+            return Doubled.of(cho_solve((noise.root, True), residual.high, check_finite=False))
+        return residual if noise.precision is None else residual * Doubled.of(noise.precision)
+
+    def _correction(self) -> Array:
+        """The matrix that makes design @ spread orthonormal, as it would be but for rounding."""
+        noise, terms = self.data.noise, self._terms
+        columns = _product(Doubled(terms.high.T, terms.low.T), self.rough.spread)
+        if noise.root is not None:
+            columns = solve_triangular(noise.root, columns, lower=True, check_finite=False)
+        elif noise.precision is not None:
+            columns *= np.sqrt(noise.precision)[:, None]
+        return _inverse(triangle(columns))
+
+
+def _product(left: Doubled, right: Array) -> Array:
+    """left @ right, rounded only at the end."""
+    return np.column_stack([left.dot(Doubled.of(column), axis=1).high for column in right.T])
+
+
+def _inverse(upper: Array) -> Array:
+    """By substitution, after which upper @ inverse is near I; dtrtri promises only the reverse."""
+    return np.asarray(lapack.dtrtrs(upper, np.eye(len(upper)))[0])
