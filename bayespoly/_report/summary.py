@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from bayespoly._diagnostics import findings
 from bayespoly._model.regression import Regression
 from bayespoly._model.state import CLOSED_FORM, State
 from bayespoly._report.equation import equation
 
 _WIDTH = 96
-_TITLES = {CLOSED_FORM: "Bayesian polynomial fit"}
+_TITLES = {CLOSED_FORM: "Bayesian polynomial fit", "sampling": "Bayesian polynomial fit"}
 
 
 class Summary(str):
@@ -66,7 +67,7 @@ def _notes(state: State) -> Iterator[tuple[str, str]]:
     for axis in state.variables.axes:
         if axis.unit:
             yield "Units", f"{axis.name} is in {axis.unit}."
-    yield "Noise", _noise(state)
+    yield "Noise", state.notes.get("Noise") or _noise(state)
     if len(state.selection.degrees) > 1:
         yield "Degree", _degrees(state)
     if exact := len(state.digest.through):
@@ -78,7 +79,9 @@ def _notes(state: State) -> Iterator[tuple[str, str]]:
         yield "Prior", f"{state.recipe.prior!r}{': ' * bool(found)}{found}."
     elif found:
         yield "Settings", f"{found}."
-    yield from state.notes.items()
+    yield from (note for note in state.notes.items() if note[0] != "Noise")
+    for finding in findings(state):
+        yield "Warning", finding
 
 
 def _noise(state: State) -> str:

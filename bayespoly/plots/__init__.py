@@ -2,6 +2,19 @@
 
 from bayespoly.plots._curves import fit, overlay
 from bayespoly.plots._degrees import degrees, evidence
+from bayespoly.plots._errors import cost, error_by_degree, error_by_penalty
 from bayespoly.plots._inputs import slices, surface
+from bayespoly.plots._residuals import residuals
 
-__all__ = ["degrees", "evidence", "fit", "overlay", "slices", "surface"]
+__all__ = [
+    "cost",
+    "degrees",
+    "error_by_degree",
+    "error_by_penalty",
+    "evidence",
+    "fit",
+    "overlay",
+    "residuals",
+    "slices",
+    "surface",
+]

@@ -64,7 +64,7 @@ def surface(
     state = checked(fit)._state
     if state.basis.inputs < 2:
         raise ValueError("A surface needs two inputs, and this fit has one. Use plots.fit.")
-    pair = [_position(state, name) for name in inputs]
+    pair = [position(state, name) for name in inputs]
     if len(pair) != 2 or pair[0] == pair[1]:
         raise ValueError(f"inputs must name two different inputs, not {inputs!r}.")
     across, up = (Ruler.of(state, index) for index in pair)
@@ -181,7 +181,7 @@ def _draw_uncertainty(ax: Axes, mesh: tuple[Array, Array], width: Array, level: 
     ax.plot([], [], color="white", linewidth=0.9, path_effects=outline, label=label)
 
 
-def _position(state: State, name: str | int) -> int:
+def position(state: State, name: str | int) -> int:
     names = state.variables.names
     if name in names:
         return names.index(name)
@@ -196,7 +196,7 @@ def _anchor(state: State, at: Mapping[str | int, Data] | None) -> Array:
     mean = first_row[1 : basis.inputs + 1] / first_row[0] if basis.degree else 0.0
     anchor = basis.centre + basis.radius * np.clip(mean, -1, 1)
     for name, value in (at or {}).items():
-        index, column = _position(state, name), read_column(value, f"at[{name!r}]").complete()
+        index, column = position(state, name), read_column(value, f"at[{name!r}]").complete()
         if column.values.size != 1:
             raise ValueError(f"at[{name!r}] must be one value, not {column.values.size}.")
         anchor[index] = state.variables.axes[index].measure(column).item()

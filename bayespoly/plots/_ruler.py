@@ -7,13 +7,12 @@ import numpy as np
 from matplotlib import dates, ticker
 from matplotlib.axis import Axis as PlotAxis
 
+from bayespoly._diagnostics.words import describe, duration_unit
 from bayespoly._input.axis import Axis
 from bayespoly._model.state import State
 from bayespoly._types import Array
 from bayespoly.plots._canvas import PLAIN
 
-_PER_DAY = {"days": 1, "hours": 24, "minutes": 1440, "s": 86_400, "ms": 86_400e3}
-_PER_DAY |= {"µs": 86_400e6, "ns": 86_400e9}
 #: matplotlib's dates resolve about a microsecond, so shorter spans are drawn as time elapsed.
 _SHORTEST_DATES = 1e-3 / 86_400
 
@@ -43,14 +42,7 @@ class Ruler:
         return values + self._shift if self._shift else values
 
     def describe(self, value: float) -> str:
-        """One value in words."""
-        if self.axis.kind == "number":
-            size = max(abs(value) / (self.upper - self.lower), 1)
-            return f"{value:.{4 + int(np.log10(size))}g}"
-        if not self._dated:
-            return f"{value * _PER_DAY[self._unit]:.4g} {self._unit}"
-        date = dates.num2date(value + self._shift, self._zone)  # type: ignore[no-untyped-call]
-        return f"{date:%Y-%m-%d}" if self.upper - self.lower > 30 else f"{date:%Y-%m-%d %H:%M:%S}"
+        return describe(self.axis, value, self.upper - self.lower)
 
     def mark(self, side: PlotAxis) -> None:
         """Put the input's name and ticks on one side of a plot."""
@@ -63,10 +55,10 @@ class Ruler:
             side.set_major_formatter(formatter)
             label += f" ({self.axis.zone})" if self.axis.zone else ""
         elif self.axis.kind != "number":
-            per_day = _PER_DAY[self._unit]
+            unit, per_day = duration_unit(self.upper - self.lower)
             side.set_major_locator(_RoundIn(per_day))
             side.set_major_formatter(lambda days, _: f"{days * per_day:.12g}")
-            label += f" ({self.axis.unit.replace('days', self._unit)})"
+            label += f" ({self.axis.unit.replace('days', unit)})"
         side.set_label_text(label, **PLAIN)
 
     @property
@@ -80,11 +72,6 @@ class Ruler:
     @property
     def _zone(self) -> Any:
         return self.axis.restore(np.zeros(1)).tz if self.axis.zone else "UTC"
-
-    @property
-    def _unit(self) -> str:
-        span = self.upper - self.lower
-        return next((unit for unit, per_day in _PER_DAY.items() if span * per_day >= 3), "ns")
 
 
 class _RoundIn(ticker.AutoLocator):

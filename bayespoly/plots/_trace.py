@@ -70,7 +70,7 @@ class Trace:
             bands[f"{percent(level)} band of the {'whole ' * simultaneous}curve"] = band
             if observations and isinstance(fit, Regression):
                 noise = _average_noise(fit._state)
-                which = "a point of average precision" if noise else "a new point"
+                which = "an average point" if noise else "a new point"
                 band = fit.band(x, level, of="observation", **noise)
                 bands[f"{percent(level)} band of {which}"] = band
         return cls(fit.predict(x), bands)

@@ -1,0 +1,195 @@
+"""Each point as predicted from all the others, exactly, for a closed-form fit.
+
+A cell of the prior is a linear model, in which leaving a point out is an update of rank one. The
+cells are then weighed again without the point, by dividing out the density that each gave it.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+from scipy.special import logsumexp, softmax
+
+from bayespoly._diagnostics.scatter import Scatter
+from bayespoly._distributions.distribution import blocks
+from bayespoly._distributions.mixture import t_logpdf
+from bayespoly._factor.triangles import stack, triangle
+from bayespoly._posterior.problem import Problem
+from bayespoly._posterior.solver import Cells, Solution, log_evidence
+from bayespoly._types import Array
+from bayespoly.priors import Smooth
+from bayespoly.priors._smooth import DECAYS, LOG_WEIGHTS
+
+#: Cells times points. Past it only the most probable cells are kept; by then they all agree.
+_BUDGET = 2**21
+#: A subtraction that leaves less than this share has lost too many digits.
+_FRAGILE = 1e-6
+
+
+class LeftOut(NamedTuple):
+    """For each point, in the unit of y. NaN where the other points cannot tell."""
+
+    leverage: Array
+    residuals: Array
+    studentized: Array
+    log_density: Array
+
+
+def leave_out(scatter: Scatter) -> LeftOut:
+    models = _Models.of(scatter)
+    result = np.empty((4, scatter.count))
+    for block in scatter.blocks:
+        rows, weight = models.rows(block)
+        for part in blocks(len(rows), 2**21 // models.cost):
+            with np.errstate(divide="ignore", invalid="ignore"):
+                found, fragile = models.downdated(rows[part])
+                for index in np.flatnonzero(fragile):
+                    row = block.start + part.start + index
+                    found[1:, index] = models.refitted(row, rows[part][index])
+            result[:, block][:, part] = found
+        scale = scatter.state.digest.factor.unit / weight
+        result[1, block] *= scale
+        result[3, block] -= np.log(scale)
+    return LeftOut(*result)
+
+
+@dataclass(frozen=True, eq=False)
+class _Models:
+    """The cells, solved. Arrays run over cells first."""
+
+    scatter: Scatter
+    problem: Problem
+    cells: Cells
+    log_prior: Array
+
+    @classmethod
+    def of(cls, scatter: Scatter) -> "_Models":
+        state = scatter.state
+        problem, prior = state.problem.up_to(state.degree), state.recipe.prior
+        if not isinstance(prior, Smooth):
+            conditioned = prior.condition(problem)
+            return cls(scatter, conditioned.problem, conditioned.cells, np.zeros(1))
+        every = cls(scatter, problem, Smooth.cells(problem), np.repeat(LOG_WEIGHTS, len(DECAYS)))
+        kept = np.argsort(-every._solved.log_weight[:, 0])[: max(_BUDGET // scatter.count, 1)]
+        return cls(scatter, problem, every.cells[kept], every.log_prior[kept])
+
+    @property
+    def cost(self) -> int:
+        return len(self.log_prior) * (self.problem.size + 8)
+
+    def rows(self, block: slice) -> tuple[Array, Array]:
+        """What each point adds to the whitened [design | y], and its weight in that.
+
+        Under correlated noise, that is its part which the other points do not explain.
+        """
+        rows, root = self._whitened(block), self.scatter.data.noise.root
+        if root is None:
+            weight = self.scatter.weight(block)
+            return rows, np.ones(1) if weight is None else weight
+        inverse = lapack.dtrtri(root, lower=True)[0]
+        weight = np.sqrt(np.einsum("ij,ij->j", inverse, inverse))
+        return inverse.T @ rows / weight[:, None], weight
+
+    def downdated(self, rows: Array) -> tuple[Array, Array]:
+        """The fields of `LeftOut` by the shortcut, and the points for which it is not safe."""
+        solved = self._solved
+        leverage, residuals = solved.at(rows)
+        slack = np.maximum(1 - leverage, 1e-14)
+        squares = np.maximum(solved.squares - residuals**2 / slack, 1e-14 * solved.squares)
+        errors = residuals / slack
+        scale, log_density = self._predictive(errors, 1 / slack, squares)
+        log_weight = solved.log_weight - np.nan_to_num(log_density)
+        unsafe = slack < _FRAGILE
+        if self.problem.noise is None and self._dof > 0:
+            unsafe |= squares * slack < _FRAGILE**1.5 * solved.squares
+        fragile = (unsafe & (log_weight > log_weight.max(axis=0) - 40)).any(axis=0)
+        mean_leverage = np.minimum(softmax(solved.log_weight[:, 0]) @ leverage, 1)
+        return np.array([mean_leverage, *_mixed(log_weight, errors, scale, log_density)]), fragile
+
+    def refitted(self, index: int, row: Array) -> Array:
+        """All but the leverage, by solving without the point. Few points can need it."""
+        reduced, size = stack(self._without(index, b) for b in self.scatter.blocks), len(row) - 1
+        strengths = np.linalg.svd(reduced[: self.cells.flat, : self.cells.flat], compute_uv=False)
+        if self._dof < 0 or (strengths <= 1e-14 * np.abs(self.problem.triangle).max()).any():
+            return np.full(3, np.nan)
+        problem = replace(
+            self.problem,
+            triangle=reduced[None, :size, :size],
+            target=reduced[None, :size, size],
+            misfit=reduced[size, size:] ** 2,
+            count=self.problem.count - 1,
+        )
+        solved = replace(self, problem=problem)._solved
+        spread, errors = solved.at(row[None])
+        predictive = self._predictive(errors, 1 + spread, solved.squares)
+        return np.ravel(_mixed(solved.log_weight, errors, *predictive))
+
+    @property
+    def _dof(self) -> int:
+        return self.scatter.count - 1 - self.cells.flat
+
+    @cached_property
+    def _solved(self) -> "_Solved":
+        problem, size = self.problem, self.problem.size
+        solution = Solution(problem, self.cells)
+        scores, log_weight = solution.scores(np.array([size])), self.log_prior[:, None]
+        if len(log_weight) > 1 and (problem.noise is not None or problem.count > self.cells.flat):
+            log_weight = log_weight + log_evidence(problem, self.cells, scores)[0]
+        inverses, means = [], []
+        for _, triangles, rotated in solution:
+            inverses.append(np.linalg.solve(triangles[0], np.eye(size)))
+            means.append(np.linalg.solve(triangles[0], rotated[0, :, :size, None])[..., 0])
+        return _Solved(
+            np.concatenate(inverses), np.concatenate(means), scores.squares[0], log_weight
+        )
+
+    def _predictive(self, errors: Array, spread: Array, squares: Array) -> tuple[Array, Array]:
+        """The scale of each cell's prediction, and the log density of its error."""
+        if self.problem.noise is not None:
+            scale, dof = self.problem.noise * np.sqrt(spread), np.inf
+        else:
+            dof = self._dof if self._dof > 0 else np.nan
+            scale = np.sqrt(spread * np.maximum(squares, self.problem.rounding) / dof)
+        return scale, t_logpdf(errors / scale, np.array(dof)) - np.log(scale)
+
+    def _whitened(self, block: slice) -> Array:
+        problem, data = self.problem, self.scatter.data
+        design, origin = problem.basis.design(data.x[block]), problem.origin[0]
+        y = (data.y[block] - origin[0] - design[:, 1:] @ origin[1:]) / problem.unit
+        free = design if problem.directions is None else design @ problem.directions
+        return self.scatter.whiten(np.column_stack([free, y]), block)
+
+    def _without(self, index: int, block: slice) -> Array:
+        """The triangle of a block's rows, less one point."""
+        rows, root = self._whitened(block), self.scatter.data.noise.root
+        alone = np.arange(block.start, block.start + len(rows)) == index
+        if root is None:
+            return triangle(rows[~alone])
+        own = solve_triangular(root, alone * 1.0, lower=True, check_finite=False)
+        return triangle(rows - np.outer(own, own @ rows / (own @ own)))
+
+
+class _Solved(NamedTuple):
+    inverses: Array
+    means: Array
+    squares: Array
+    log_weight: Array
+
+    def at(self, rows: Array) -> tuple[Array, Array]:
+        """For each (cell, row): the curve's variance over the noise's, and the residual."""
+        design = rows[:, :-1].T
+        parts = self.inverses.mT @ design
+        return np.einsum("cij,cij->cj", parts, parts), rows[:, -1] - self.means @ design
+
+
+def _mixed(log_weight: Array, errors: Array, scale: Array, log_density: Array) -> list[Array]:
+    """Over the cells: the mean error, that over its scale, and the log density."""
+    if len(errors) == 1:
+        return [errors[0], errors[0] / scale[0], log_density[0]]
+    log_weight = log_weight - logsumexp(log_weight, axis=0)
+    weights = np.exp(log_weight)
+    error = (weights * errors).sum(axis=0)
+    variance = (weights * (scale**2 + (errors - error) ** 2)).sum(axis=0)
+    return [error, error / np.sqrt(variance), logsumexp(log_weight + log_density, axis=0)]

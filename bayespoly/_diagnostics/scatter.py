@@ -1,0 +1,148 @@
+"""The residuals, put in a form that is white, normal noise wherever the model holds."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+from scipy.linalg import null_space, solve_triangular
+
+from bayespoly._distributions.distribution import blocks
+from bayespoly._distributions.mixture import t_cdf
+from bayespoly._input.noise import MAX_CORRELATED_POINTS
+from bayespoly._input.observations import Observations
+from bayespoly._model.state import State
+from bayespoly._posterior.draws import Draws
+from bayespoly._posterior.pointwise import Nodes, Pointwise
+from bayespoly._posterior.protocol import Sample
+from bayespoly._types import Array, Index, Integers
+from bayespoly.priors import Gaussian
+
+#: Rows taken at a time. Correlated noise always fits in one block, as whitening it requires.
+BLOCK = MAX_CORRELATED_POINTS
+_RUNS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Scatter:
+    """The data about the most probable curve, in the factor's unit, at average precision."""
+
+    state: State
+    data: Observations
+
+    @property
+    def count(self) -> int:
+        return len(self.data.y)
+
+    @property
+    def blocks(self) -> list[slice]:
+        return blocks(self.count, BLOCK)
+
+    @cached_property
+    def sample(self) -> Integers:
+        """All the rows; or of many, runs of neighbours that are spread evenly among them."""
+        if self.count <= BLOCK:
+            return np.arange(self.count)
+        length = BLOCK // _RUNS
+        starts = np.arange(_RUNS) * (self.count - length) // (_RUNS - 1)
+        return (starts[:, None] + np.arange(length)).ravel()
+
+    @property
+    def heavy_tailed(self) -> bool:
+        return self.state.details.get("likelihood", "normal") != "normal"
+
+    @property
+    def noise_varies(self) -> bool:
+        return bool(self.state.details.get("noise_degree"))
+
+    @property
+    def stated(self) -> float | None:
+        """The standard deviation that the user's statement about the noise implies."""
+        factor, prior = self.state.digest.factor, self.state.recipe.prior
+        known = factor.noise_known or (isinstance(prior, Gaussian) and prior.beta is not None)
+        if not known or self.heavy_tailed or self.noise_varies:
+            return None
+        return float(self.state.best.noise / factor.unit)
+
+    @cached_property
+    def rounding(self) -> float:
+        """The scatter that the rounding of x and y, and of the arithmetic, could leave."""
+        basis, unit = self.state.basis, self.state.digest.factor.unit
+        x, y = self.data.x[self.sample], self.data.y[self.sample]
+        coef = np.abs(self.state.best.mean / unit)
+        steepest = coef @ basis.exponents**2 * (np.abs(x).max(axis=0) / basis.radius)
+        size = 1e-12 * coef[1:].sum() + 4 * _resolution(y) + steepest.sum() * _resolution(x)
+        zigzag = self.whiten((-1.0) ** np.arange(len(y))[:, None], self.sample)
+        return float(size * np.sqrt(np.mean(zigzag**2)))
+
+    def residuals(self, rows: Index) -> Array:
+        """y less the curve, in the unit of y."""
+        mean = self.state.best.mean
+        varying = self.state.basis.design(self.data.x[rows])[:, 1:] @ mean[1:]
+        return np.asarray(self.data.y[rows] - mean[0] - varying)
+
+    def values(self, rows: Index) -> Array:
+        best, unit = self.state.best, self.state.digest.factor.unit
+        if self._centre is None or self.data.noise.root is not None:
+            return self.whiten(self.residuals(rows)[:, None] / unit, rows)[:, 0]
+        z = self.pointwise(self._centre, rows).standardised()[0]
+        if self.heavy_tailed:
+            tail = np.maximum(t_cdf(-np.abs(z), self._centre.noise_dof), 1e-300)
+            z = -np.sign(z) * special.ndtri(tail)
+        return np.asarray(z * (best.noise / unit))
+
+    def design(self, rows: Index, degree: int) -> Array:
+        """The ways in which a curve of this degree can move, whitened like the values."""
+        basis, through = self.state.basis.up_to(degree), self.state.digest.through
+        design = basis.design(self.data.x[rows])
+        if len(through):
+            design = design @ null_space(basis.design(through[:, :-1]))
+        return self.whiten(design, rows)
+
+    def whiten(self, columns: Array, rows: Index) -> Array:
+        root = self.data.noise.root
+        if root is not None:
+            return np.asarray(solve_triangular(root, columns, lower=True, check_finite=False))
+        weight = self.weight(rows)
+        return columns if weight is None else columns * weight[:, None]
+
+    def weight(self, rows: Index) -> Array | None:
+        """The root of each row's precision, stated or learnt; None if all are equal."""
+        precision = self.data.noise.precision
+        weight = None if precision is None else np.sqrt(precision[rows])
+        if self._centre is None or not self.noise_varies:
+            return weight
+        noise = self._centre.noise_at(self.state.average.basis.design(self.data.x[rows]))[0]
+        return np.asarray((1 if weight is None else weight) * self.state.best.noise / noise)
+
+    def pointwise(self, sample: Sample, rows: Index) -> Pointwise:
+        """The likelihood of some rows under a sampler's draws."""
+        data, noise, nodes = self.data, self.data.noise, self._nodes
+        if noise.precision is not None:
+            noise = replace(noise, precision=noise.precision[rows])
+        part = Observations(data.variables, data.x[rows], data.y[rows], noise)
+        nodes = Nodes(nodes.centres[:, rows], nodes.width[rows], nodes.weights)
+        return Pointwise(sample, self.state.average.basis, part, nodes)
+
+    @cached_property
+    def _nodes(self) -> Nodes:
+        x, x_sigma = self.data.x, self.data.extra.get("x_sigma")
+        if x_sigma is None:
+            return Nodes.exactly(x)
+        return Nodes(x[None], np.broadcast_to(x_sigma, len(x))[:, None], np.ones(1))
+
+    @cached_property
+    def _centre(self) -> Sample | None:
+        """For a sampled fit, one draw that stands for the middle of the posterior."""
+        best = self.state.best
+        if not isinstance(best, Draws):
+            return None
+        log_noise = np.median(best.log_noise, axis=0, keepdims=True)
+        return Sample(best.mean[None], log_noise, np.median(best.noise_dof, keepdims=True))
+
+
+def _resolution(values: Array) -> float:
+    """The relative precision that the values were stored in, before they became float64."""
+    with np.errstate(over="ignore", under="ignore"):
+        single = (values.astype(np.float32) == values).all() and (values % 2.0**-8).any()
+    return float(np.finfo(np.float32 if single else np.float64).eps)
