@@ -10,6 +10,8 @@ from bayespoly._posterior.selection import Selection
 
 if TYPE_CHECKING:
     from bayespoly import least_squares, metrics, plots
+    from bayespoly._load import load
+    from bayespoly._many import Fits, fit_along, fit_many
     from bayespoly._sampling import sample
     from bayespoly.least_squares._compare import compare
 
@@ -18,10 +20,14 @@ __all__ = [
     "Band",
     "Distribution",
     "Fit",
+    "Fits",
     "Selection",
     "compare",
     "fit",
+    "fit_along",
+    "fit_many",
     "least_squares",
+    "load",
     "metrics",
     "plots",
     "priors",
@@ -30,8 +36,12 @@ __all__ = [
 
 #: Names that load on first use, with their modules, so that importing the package stays quick.
 _LAZY = {
+    "Fits": "_many",
     "compare": "least_squares._compare",
+    "fit_along": "_many",
+    "fit_many": "_many",
     "least_squares": "least_squares",
+    "load": "_load",
     "metrics": "metrics",
     "plots": "plots",
     "sample": "_sampling",

@@ -1,14 +1,19 @@
 """`fit`, and the object that every method of fitting returns."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from bayespoly._diagnostics import Diagnostics, diagnose
+from bayespoly._factor.chunked import digest_chunks, is_chunked
 from bayespoly._factor.digest import Digest
 from bayespoly._input.observations import observe
 from bayespoly._input.options import Degrees
 from bayespoly._model.recipe import Recipe
 from bayespoly._model.state import State
+from bayespoly._model.update import updated
 from bayespoly._questions.answers import Answers
+from bayespoly._report import storage
 from bayespoly._report.summary import Summary, summarise
 from bayespoly._types import Data, Missing, Seed
 from bayespoly.priors import Prior
@@ -29,6 +34,10 @@ class Fit(Answers):
         """The equation, the coefficients, the noise and the degree, as text for people."""
         return summarise(self)
 
+    def diagnostics(self) -> Diagnostics:
+        """Leave-one-out residuals, leverage, χ², lack of fit, and what contradicts the model."""
+        return diagnose(self._state)
+
     def plot(self, ax: "Axes | None" = None, **options: Any) -> Any:
         """Draw the data, the curve and both bands. See `bp.plots.fit` for the options."""
         from bayespoly import plots
@@ -42,6 +51,33 @@ class Fit(Answers):
         from bayespoly._report.arviz import to_arviz
 
         return to_arviz(self._state, draws=draws, chains=chains, seed=seed, **options)
+
+    def update(
+        self,
+        x: Data,
+        y: Data,
+        *,
+        sigma: Data = None,
+        weights: Data = None,
+        noise_cov: Data = None,
+        missing: Missing = "raise",
+    ) -> "Fit":
+        """The fit to all the data so far, in constant memory. This fit stays as it is.
+
+        The new points may leave the old range, and the degree is chosen afresh. The result holds
+        no observations, so it has no diagnostics. The arguments are those of `bp.fit`; a single
+        known `sigma` carries over, and the new points' noise is independent of the old.
+        """
+        state = updated(
+            self._state, x, y, missing, sigma=sigma, weights=weights, noise_cov=noise_cov
+        )
+        state.warn_if_still_rising()
+        # A subclass that reports how its degree was chosen has nothing true left to say.
+        return Fit(state) if self._state.details else replace(self, _state=state)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit, without its observations, as JSON that `bp.load` reads."""
+        storage.write(self._state, path)
 
     def __repr__(self) -> str:
         return str(self.summary())
@@ -109,6 +145,9 @@ def fit(
 
 def solve(x: Data, y: Data, recipe: Recipe, *, through: Data = None, **options: Any) -> State:
     """The closed form for the user's data. `options` are those of `observe`."""
+    if is_chunked(x) or is_chunked(y):
+        digest = digest_chunks(x, y, recipe.highest_degree, **options)
+        return State.solve(digest.passing(through), recipe)
     data = observe(x, y, **options)
     digest = Digest.of(data, recipe.highest_degree(data.x.shape[1]))
     return State.solve(digest.passing(through), recipe, data)

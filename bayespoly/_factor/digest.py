@@ -21,7 +21,11 @@ class Digest:
 
     @classmethod
     def of(cls, data: Observations, degree: int) -> "Digest":
-        return cls(data.variables, Factor.of(data, degree), np.empty((0, data.x.shape[1] + 1)))
+        return cls.unconstrained(data.variables, Factor.of(data, degree))
+
+    @classmethod
+    def unconstrained(cls, variables: Variables, factor: Factor) -> "Digest":
+        return cls(variables, factor, np.empty((0, len(variables.axes) + 1)))
 
     def passing(self, through: Data) -> "Digest":
         """The same data, with the user's `through` argument."""
@@ -42,7 +46,8 @@ class Digest:
 
     def _counted_as(self, variables: Variables) -> "Digest":
         shift = _days_between_origins(variables, self.variables)
-        return Digest(variables, self.factor.shifted(shift), self.through + np.append(shift, 0))
+        through = self.through + np.append(shift, 0)
+        return Digest(variables, self.factor.shifted(shift), through)
 
 
 def _days_between_origins(start: Variables, end: Variables) -> Array:

@@ -70,7 +70,7 @@ class Factor:
             *_split(reduced),
             len(data.y),
             float(offset),
-            unit,
+            float(unit),
             noise.kind,
             noise.scale,
             float(log_precision),
@@ -106,7 +106,7 @@ class Factor:
         offset = parts[int(np.argmax(precisions))].offset
         # Data that are all zero have no size, so their unit must not prevail.
         sizes = [p.unit for p in parts if p.offset or p.residual or p.projection.any()]
-        unit = max(sizes, default=1.0)
+        unit = max(sizes, default=self.unit)
 
         def on_common_terms(part: Factor) -> Array:
             reduced = widen(part.augmented, part.basis, basis)
@@ -127,9 +127,9 @@ class Factor:
         return Factor(basis, *reduced, count, offset, unit, kind, scale, log_precision, *distinct)
 
 
-def unit_for(size: float) -> float:
+def unit_for(size: Any) -> Any:
     """A power of two near `size`: dividing by it is exact, and keeps squares from overflowing."""
-    return math.ldexp(0.5, max(math.frexp(size)[1], -1020))
+    return np.ldexp(0.5, np.maximum(np.frexp(size)[1], -1020))
 
 
 def count_distinct(points: Array, enough: int) -> tuple[int, Array | None]:
@@ -147,4 +147,5 @@ def count_distinct(points: Array, enough: int) -> tuple[int, Array | None]:
 
 
 def _split(reduced: Array) -> tuple[Array, Array, float]:
-    return reduced[:-1, :-1], reduced[:-1, -1], abs(float(reduced[-1, -1]))
+    # Copies, so that a fit computes the same bits before and after it is saved.
+    return reduced[:-1, :-1].copy(), reduced[:-1, -1].copy(), abs(float(reduced[-1, -1]))

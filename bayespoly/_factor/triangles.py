@@ -19,9 +19,10 @@ def triangle(rows: Array) -> Array:
     if height < width:
         rows = np.concatenate([rows, np.zeros((*batch, width - height, width))], axis=-2)
     if width >= _WIDE:
-        block = 8 if width < 100 else 32
         each = rows.reshape(-1, *rows.shape[-2:])
-        reduced = np.array([lapack.dgeqrt(block, matrix)[0][:width] for matrix in each])
+        reduced = np.array(
+            [lapack.dgeqrt(_block_size(width), matrix)[0][:width] for matrix in each]
+        )
     elif math.prod(batch) == 1 and width:
         reduced = lapack.dgeqrf(rows.reshape(-1, width))[0][:width]
     else:
@@ -59,6 +60,24 @@ def rotate(design: Array, targets: Array) -> tuple[Array, Array]:
     return reduced[..., :width, :width], reduced[..., width]
 
 
+def rotate_with_triangles(upper: Array, lower: Array, targets: Array) -> tuple[Array, Array]:
+    """`rotate` for each series' triangle, stacked on each of (series or 1, cells) triangles."""
+    series, size = targets.shape
+    if series > 1 or size < _WIDE:
+        return rotate(np.concatenate(np.broadcast_arrays(upper[:, None], lower), axis=2), targets)
+    # LAPACK can skip the zeros of both triangles, which leaves a fifth of the work.
+    top, bottom = (
+        np.zeros((size + 1, size + 1), order="F"),
+        np.zeros((size + 1, size + 1), order="F"),
+    )
+    top[:size, :size], top[:size, size] = upper[0], targets[0]
+    reduced = np.empty((1, lower.shape[1], size + 1, size + 1))
+    for cell, rows in enumerate(lower[0]):
+        bottom[:size, :size] = rows
+        reduced[0, cell] = lapack.dtpqrt(size + 1, _block_size(size), top, bottom)[0]
+    return reduced[..., :size, :size], reduced[..., size]
+
+
 def rotate_with_diagonals(upper: Array, diagonals: Array, targets: Array) -> tuple[Array, Array]:
     """`rotate` for each series' triangle, stacked on each cell's diagonal matrix.
 
@@ -84,6 +103,10 @@ def rotate_with_diagonals(upper: Array, diagonals: Array, targets: Array) -> tup
     reduced[size, size] = np.sqrt(np.square(work[1:, size]).sum(axis=0))
     reduced = both[0].transpose(2, 3, 0, 1)
     return reduced[..., :size, :size], reduced[..., size]
+
+
+def _block_size(width: int) -> int:
+    return 8 if width < 150 else 32
 
 
 @lru_cache(maxsize=16)

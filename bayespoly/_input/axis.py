@@ -1,6 +1,6 @@
 """One input's name and scale: how its dates or durations map to days, and back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -29,6 +29,11 @@ class Axis:
         if kind != "date":
             return cls(name, kind)
         return cls(name, kind, np.nanmin(column.values), column.zone or None)
+
+    def restarted(self, column: Column) -> "Axis":
+        """This axis for other data, whose dates count from their own first."""
+        own = Axis.of(column, self.name)
+        return replace(self, origin=own.origin) if own.kind == self.kind else self
 
     @property
     def unit(self) -> str:

@@ -70,11 +70,10 @@ def observe(
     kept = _usable_rows([*inputs, response, *vectors.values()], count, missing)
 
     values = constants | {name: column.numbers() for name, column in vectors.items()}
-    if "sigma" in values:
-        _refuse_among(kept, values["sigma"] <= 0, "sigma", "zero or negative", _SIGMA_REMEDY)
+    for name in values.keys() & {"sigma", "weights"}:
+        refuse_bad_noise(name, values[name], kept)
     if "weights" in values:
         values["weights"] = given = np.broadcast_to(values["weights"], count)
-        _refuse_among(kept, given < 0, "weights", "negative", "A weight is 1/variance, or zero.")
         if not given.all():
             kept = given != 0 if kept is None else kept & (given != 0)
     if count == 0 or (kept is not None and not kept.any()):
@@ -84,7 +83,9 @@ def observe(
         *inputs, response = (replace(c, values=c.values[kept]) for c in (*inputs, response))
         values = {name: array[kept] if array.ndim else array for name, array in values.items()}
 
-    if like is None and any(column.values.dtype.kind != "f" for column in inputs):
+    if like is not None:
+        variables = replace(like, axes=tuple(map(Axis.restarted, like.axes, inputs)))
+    elif any(column.values.dtype.kind != "f" for column in inputs):
         variables = replace(variables, axes=tuple(map(Axis.of, inputs, variables.names)))
     points = as_rows(list(map(Axis.measure, variables.axes, inputs)))
     noise = Noise()
@@ -97,7 +98,13 @@ def observe(
     return Observations(variables, points, response.values, noise, kept, values)
 
 
-_SIGMA_REMEDY = "A standard deviation must be positive; for an exact point use through=."
+def refuse_bad_noise(name: str, values: Array, kept: Mask | None = None) -> None:
+    """Check `sigma` or `weights`, on the rows that are kept."""
+    if name == "sigma":
+        bad, what, remedy = values <= 0, "zero or negative", "For an exact point, use through=."
+    else:
+        bad, what, remedy = values < 0, "negative", "A weight is 1/variance, or 0 to drop its row."
+    refuse(bad if kept is None else bad & kept, name, what, remedy)
 
 
 def check_indexes(arguments: Mapping[str, Data]) -> None:
@@ -158,7 +165,3 @@ def _usable_rows(columns: list[Column], count: int, missing: Missing) -> Mask | 
     remedy = "Pass missing='drop' to leave those rows out."
     gaps = [gap for c in columns if (gap := c.gaps(missing == "drop", remedy)) is not None]
     return ~reduce(np.logical_or, gaps) if gaps else None
-
-
-def _refuse_among(kept: Mask | None, bad: Mask, argument: str, what: str, remedy: str) -> None:
-    refuse(bad if kept is None else bad & kept, argument, what, remedy)

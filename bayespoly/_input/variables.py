@@ -84,5 +84,6 @@ def as_rows(columns: Sequence[Array]) -> Array:
 def name_of(data: Data, default: str) -> str:
     if is_pandas(data, "DataFrame") and data.shape[1] == 1:
         return str(data.columns[0])
-    name = getattr(data, "name", None)
+    # A Dask array's name is that of its tasks, which means nothing to a person.
+    name = None if hasattr(data, "numblocks") else getattr(data, "name", None)
     return default if name is None else str(name)

@@ -1,5 +1,6 @@
 """A polynomial with uncertain coefficients: the fitted curve, or a derivative of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,10 @@ import numpy as np
 
 from bayespoly._distributions.distribution import Band, Distribution, blocks
 from bayespoly._factor.basis import Basis
+from bayespoly._model import interpolation
+from bayespoly._model.simultaneous import simultaneous_band
 from bayespoly._model.state import State
+from bayespoly._posterior.student import StudentT
 from bayespoly._types import Array, Data
 
 
@@ -38,7 +42,29 @@ class Curve:
         By default that is so at each point taken alone. With `simultaneous`, the band holds the
         whole function over the span of `x`.
         """
-        return self.curve(x).interval(level)
+        points, shape = self._state.variables.points(x)
+        if simultaneous:
+            ends = simultaneous_band(self._state.average, self._rows, points, level)
+            return Band(*(end.reshape(shape)[()] for end in ends))
+        return self._pointwise(self._curve, points, shape, level)
+
+    def _pointwise(
+        self,
+        distribution: Callable[[Array, tuple[int, ...]], Distribution],
+        points: Array,
+        shape: tuple[int, ...],
+        level: float,
+    ) -> Band:
+        """The interval of `distribution` at each point; for very many, by way of a few."""
+        parts = self._state.average.parts
+        smooth_mixture = len(parts) > 1 and isinstance(parts[0], StudentT)
+        if not smooth_mixture or points.shape[1] > 1 or len(points) < interpolation.MIN_POINTS:
+            return distribution(points, shape).interval(level)
+
+        def exact(x: Array) -> Array:
+            return np.array(distribution(x[:, None], x.shape).interval(level))
+
+        return Band(*interpolation.interpolated(exact, points[:, 0]).reshape(2, *shape))
 
     def _curve(self, points: Array, shape: tuple[int, ...]) -> Distribution:
         average = self._state.average

@@ -1,12 +1,15 @@
 """The choices that define a model, apart from the data."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bayespoly._factor.basis import count_terms
 from bayespoly._input.options import MAX_TERMS, Degrees, read_degree_prior, read_degrees
-from bayespoly._posterior.problem import Problem
+from bayespoly._posterior.problem import Problem, TooFewPoints
+from bayespoly._posterior.selection import Selection
+from bayespoly._posterior.solver import Conditioned
 from bayespoly._types import Data, Integers
 from bayespoly.priors import Prior, Smooth
 
@@ -46,6 +49,23 @@ class Recipe:
             )
         return max(degrees)
 
+    def weigh(self, problem: Problem, distinct: int) -> tuple[Selection, Conditioned | None]:
+        """The selection of each series; and the solution, if there is only one candidate."""
+        degrees, conditioned = self.candidates(problem, distinct), None
+        if len(degrees) == 1:
+            conditioned = self.prior.condition(problem.up_to(int(degrees[0])))
+            evidence = conditioned.log_evidence[:, None]
+        else:
+            evidence = self.prior.log_evidence(problem, degrees)
+        return Selection.weigh(degrees, evidence, self.degree_prior), conditioned
+
+    def still_rising(self, best: Integers | int, inputs: int) -> Any:
+        """Whether the default candidates stopped short of the degree that the data ask for."""
+        if self.prior.candidates(self.degrees, inputs) is not None:
+            return False
+        # An even or odd function gains only from every other degree.
+        return best >= max(self.highest_degree(inputs) - (inputs == 1), 2)
+
     def candidates(self, problem: Problem, distinct: int) -> Integers:
         """The degrees to weigh, for data with this many distinct points."""
         lowest = problem.lowest_degree
@@ -63,7 +83,7 @@ class Recipe:
                 f"Use degree {lowest} or more."
             )
         if distinct < (needed := self.prior.points_needed(problem.size)):
-            raise ValueError(
+            raise TooFewPoints(
                 f"Least squares of degree {max(degrees)} needs {needed} distinct x, and there are "
                 f"{distinct}. Lower the degree, or use bp.fit with its default prior."
             )

@@ -35,12 +35,12 @@ class Regression(Curve):
     @property
     def stderr(self) -> Array:
         """The standard error of each coefficient: the scale of its Student-t."""
-        return np.asarray(np.hypot.reduce(self._in_powers(self._state.best.root), axis=1))
+        return np.asarray(np.hypot.reduce(self._powers_root, axis=1))
 
     @property
     def cov(self) -> Array:
         """The scale matrix of the coefficients' Student-t: the classical covariance estimate."""
-        root = self._in_powers(self._state.best.root)
+        root = self._powers_root
         return root @ root.T
 
     @property
@@ -132,7 +132,15 @@ class Regression(Curve):
                 "No band holds every future observation at once. Use of='curve', or leave out "
                 "simultaneous."
             )
-        return self.predictive(x, sigma=sigma, weights=weights).interval(level)
+        points, shape = self._state.variables.points(x)
+        noise = self._new_noise(shape, sigma, weights)
+        if (noise.values != noise.values[:1]).any():
+            return self._predictive(points, shape, noise).interval(level)
+
+        def predictive(at: Array, shape: tuple[int, ...]) -> Distribution:
+            return self._predictive(at, shape, noise[: len(at)])
+
+        return self._pointwise(predictive, points, shape, level)
 
     def _new_noise(self, shape: tuple[int, ...], sigma: Data, weights: Data) -> NewNoise:
         factor = self._state.digest.factor
@@ -152,6 +160,15 @@ class Regression(Curve):
 
         return Distribution(marginals, shape, average.block, _draw=draw)
 
+    @property
+    def _powers_root(self) -> Array:
+        root = self._state.powers_root
+        return self._in_powers(self._state.best.root) if root is None else root
+
     def _in_powers(self, chebyshev: Array) -> Array:
+        through = self._state.digest.through
         with np.errstate(over="ignore", invalid="ignore"):  # As in Basis.to_powers.
-            return self._state.basis.to_powers() @ chebyshev
+            powers = self._state.basis.to_powers() @ chebyshev
+        if len(through) and len(at_zero := through[~through[:, :-1].any(axis=1), -1]):
+            powers[0] = at_zero[0] if powers.ndim == 1 else 0  # Exactly, not just to rounding.
+        return powers

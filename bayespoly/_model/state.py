@@ -35,6 +35,8 @@ class State:
     method: str = CLOSED_FORM
     #: The coefficients of raw powers, if the method has them better than `best.mean` does.
     powers: Array | None = None
+    #: Likewise, the root of their scale matrix.
+    powers_root: Array | None = None
     #: The method's own lines of the summary, by heading.
     notes: Mapping[str, str] = field(default_factory=dict)
     #: Whatever else the method wants to keep, in types that JSON has.
@@ -44,17 +46,13 @@ class State:
     def solve(cls, digest: Digest, recipe: Recipe, data: Observations | None = None) -> "State":
         """Weigh the candidate degrees in closed form."""
         problem = Problem.of(digest.factor, digest.through)
-        degrees = recipe.candidates(problem, digest.factor.distinct)
+        selections, conditioned = recipe.weigh(problem, digest.factor.distinct)
+        selection = Selection(
+            selections.degrees, selections.log_evidence[0], selections.probability[0]
+        )
         posteriors: dict[int, Posterior] = {}
-        if len(degrees) == 1:
-            conditioned = recipe.prior.condition(problem.up_to(int(degrees[0])))
-            evidence, posteriors[int(degrees[0])] = (
-                conditioned.log_evidence,
-                closed_form(conditioned),
-            )
-        else:
-            evidence = recipe.prior.log_evidence(problem, degrees)[0]
-        selection = Selection.weigh(degrees, evidence, recipe.degree_prior)
+        if conditioned is not None:
+            posteriors[int(selection.degrees[0])] = closed_form(conditioned)
         return cls(
             digest, recipe, selection, posteriors, None if data is None else Retained.of(data)
         )
@@ -92,12 +90,7 @@ class State:
 
     @property
     def still_rising(self) -> bool:
-        """Whether the default candidates stopped short of the degree that the data ask for."""
-        if self.recipe.degrees is not None or len(self.selection.degrees) == 1:
-            return False
-        basis = self.digest.factor.basis
-        # An even or odd function gains only from every other degree.
-        return self.degree >= basis.degree - (basis.inputs == 1)
+        return bool(self.recipe.still_rising(self.degree, len(self.variables.axes)))
 
     def posterior(self, degree: int) -> Posterior:
         if degree not in self.posteriors:
@@ -126,6 +119,7 @@ class State:
             selection=Selection.weigh(np.array([degree]), self.selection.log_evidence[found]),
             posteriors={degree: self.posterior(degree)},
             powers=self.powers if degree == self.degree else None,
+            powers_root=self.powers_root if degree == self.degree else None,
         )
 
     def warn_if_still_rising(self) -> None:

@@ -7,9 +7,17 @@ import numpy as np
 from bayespoly._factor.basis import Basis, count_terms
 from bayespoly._factor.factor import Factor
 from bayespoly._factor.triangles import rotate
-from bayespoly._types import Array, Index, Integers
+from bayespoly._types import Array, Index, Integers, Mask
 
 _EPSILON = np.finfo(float).eps
+
+
+class TooFewPoints(ValueError):
+    """The data cannot determine the model. Among many series that is a status, not a failure."""
+
+    def __init__(self, message: str, series: Mask | bool = True) -> None:
+        super().__init__(message)
+        self.series = series
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +50,11 @@ class Problem:
         basis, size = factor.basis, factor.basis.size
         triangle = factor.triangle.reshape(-1, size, size)
         target = factor.projection.reshape(-1, size)
-        # y was rounded at its own size; the arithmetic here, some more, at that of y − offset.
-        misfit, level = factor.residual**2, (factor.offset / factor.unit) ** 2 + 0.1
-        rounding = _EPSILON**2 * (256 * (np.vecdot(target, target) + misfit) + factor.count * level)
+        # y was rounded at its own size; the arithmetic here, some more, at that of its variation.
+        misfit, varying = factor.residual**2, target[:, 1:]
+        level = factor.offset / factor.unit + target[:, 0] / triangle[:, 0, 0]
+        variation = np.vecdot(varying, varying) + misfit
+        rounding = _EPSILON**2 * (512 * variation + factor.count * (level**2 + 0.1))
         each = np.empty((5, len(target)))
         each[0], each[1], each[2] = misfit, factor.unit, factor.count
         each[3], each[4] = factor.log_precision, factor.noise_scale

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from bayespoly._distributions.distribution import blocks
-from bayespoly._factor.triangles import rotate, rotate_with_diagonals, stack
+from bayespoly._factor.triangles import rotate_with_diagonals, rotate_with_triangles, stack
 from bayespoly._posterior.problem import Problem
 from bayespoly._types import Array, Index, Integers
 
@@ -71,16 +71,18 @@ class Solution:
         designs = max(len(problem.triangle), len(cells.scales))
         step = _BATCH // (2 * (size + 1) * (designs * size + len(problem.target)))
         self._batches = blocks(count, step)
-        self._kept = self._rotate(cells) if len(self._batches) == 1 else None
+        self._kept: tuple[Array, Array] | None = None
 
     def __iter__(self) -> Iterator[tuple[slice, Array, Array]]:
-        for batch in self._batches:
-            yield batch, *(self._kept or self._rotate(self.cells[batch]))
+        if len(self._batches) > 1:
+            return ((batch, *self._rotate(self.cells[batch])) for batch in self._batches)
+        self._kept = self._kept or self._rotate(self.cells)
+        return iter([(slice(None), *self._kept)])
 
     def only(self, cells: Integers) -> Iterable[tuple[slice, Array, Array]]:
         if self._kept is None:
             return Solution(self.problem, self.cells[cells])
-        return [(slice(None), self._kept[0][:, cells], self._kept[1][:, cells])]
+        return [(slice(None), self._kept[0].take(cells, axis=1), self._kept[1].take(cells, axis=1))]
 
     def scores(self, sizes: Integers) -> Scores:
         """Scores for the leading `sizes` coefficients: each lower degree is a leading block."""
@@ -98,23 +100,14 @@ class Solution:
         return Scores(log_occam, np.maximum(total, problem.rounding[:, None, None], out=total))
 
     def _rotate(self, cells: Cells) -> tuple[Array, Array]:
-        problem, size = self.problem, self.problem.size
-        diagonal = cells.shape.diagonal()
-        many_small = cells.scales.shape[1] > 8 and size < 64
+        problem, diagonal = self.problem, cells.shape.diagonal()
         own_designs = len(problem.triangle) == len(problem.target) and len(cells.scales) == 1
-        if (
-            many_small
-            and own_designs
-            and np.count_nonzero(cells.shape) == np.count_nonzero(diagonal)
-        ):
-            return rotate_with_diagonals(
-                problem.triangle, cells.scales[0] * diagonal, problem.target
-            )
-        designs = max(len(problem.triangle), len(cells.scales))
-        columns = np.empty((designs, cells.scales.shape[1], size, 2 * size))
-        columns[..., :size] = problem.triangle.mT[:, None]
-        np.multiply(cells.scales[..., None, :], cells.shape.T, out=columns[..., size:])
-        return rotate(columns.mT, problem.target)
+        many_small = own_designs and cells.scales.shape[1] > 8 and problem.size < 48
+        if many_small and np.count_nonzero(cells.shape) == np.count_nonzero(diagonal):
+            diagonals = cells.scales[0] * diagonal
+            return rotate_with_diagonals(problem.triangle, diagonals, problem.target)
+        rows = cells.scales[..., None] * cells.shape
+        return rotate_with_triangles(problem.triangle, rows, problem.target)
 
 
 @lru_cache(maxsize=256)

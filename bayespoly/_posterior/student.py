@@ -83,7 +83,7 @@ def closed_form(conditioned: Conditioned) -> StudentT | Interpolant:
     if dof == 0:
         return Interpolant(mean)
     hyperparameters = {name: float(value[0]) for name, value in conditioned.hyperparameters.items()}
-    return StudentT(mean, root, float(dof), float(noise), hyperparameters)
+    return StudentT(mean, np.ascontiguousarray(root), float(dof), float(noise), hyperparameters)
 
 
 def project(rows: Array, mean: Array, root: Array) -> tuple[Array, Array]:

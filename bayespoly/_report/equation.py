@@ -45,7 +45,9 @@ def _expand(basis: Basis, mean: Array, about: Array) -> tuple[Array, float]:
     reach = np.abs(basis.centre - about) + basis.radius
     with np.errstate(over="ignore", invalid="ignore"):
         coef = basis.to_powers(about) @ mean
-        return coef, float(np.abs(coef) @ np.prod(reach**basis.exponents, axis=1))
+        sizes = np.abs(coef) * np.prod(reach**basis.exponents, axis=1)
+    # A term that is only rounding error shows as the zero that it is.
+    return np.where(sizes < 1e-14 * np.abs(mean[1:]).sum(), 0.0, coef), float(sizes.sum())
 
 
 def _digits(state: State, bulk: float) -> int:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayespoly._posterior.problem import Problem
+from bayespoly._posterior.problem import Problem, TooFewPoints
 from bayespoly._posterior.solver import Cells, Conditioned, Solution
 from bayespoly._types import Mask
 from bayespoly.priors._prior import Prior
@@ -16,6 +16,8 @@ class Flat(Prior):
 
     It has no evidence, so it needs a single degree, and its `log_evidence` is NaN.
     """
+
+    typical_cells = 1
 
     def candidates(self, degrees: tuple[int, ...] | None, inputs: int) -> tuple[int, ...]:
         if degrees is None or len(degrees) > 1:
@@ -30,11 +32,12 @@ class Flat(Prior):
         return size
 
     def condition(self, problem: Problem) -> Conditioned:
-        if not determined(problem).all():
-            raise ValueError(
+        if not (enough := determined(problem)).all():
+            raise TooFewPoints(
                 f"The data do not determine all {problem.size} coefficients of degree "
                 f"{problem.basis.degree}: some terms are combinations of others at these points. "
-                "Lower the degree, drop redundant inputs, or use bp.fit with its default prior."
+                "Lower the degree, drop redundant inputs, or use bp.fit with its default prior.",
+                series=~enough,
             )
         series = len(problem.target)
         no_rows = Cells(np.zeros((problem.size, problem.size)), np.ones((1, 1, 1)))

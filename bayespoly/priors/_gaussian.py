@@ -10,7 +10,7 @@ from bayespoly._factor.basis import count_terms
 from bayespoly._input.columns import read_numbers
 from bayespoly._input.noise import cholesky
 from bayespoly._input.options import read_positive
-from bayespoly._posterior.problem import Problem
+from bayespoly._posterior.problem import Problem, TooFewPoints
 from bayespoly._posterior.search import refine_maximum
 from bayespoly._posterior.solver import Cells, Conditioned, condition_on_one, score
 from bayespoly._types import Array, Integers
@@ -125,7 +125,7 @@ def _maximise_evidence(
     """√λ and σ at the best evidence. Whichever of α and σ is unknown, that is a search in λ."""
     dof = (problem.count - np.count_nonzero(shape.diagonal() == 0))[:, None]
     if problem.noise is None and not dof.all():
-        raise ValueError("One point cannot tell the noise. Pass more points, or give beta.")
+        raise TooFewPoints("One point cannot tell the noise. Pass more points, or give beta.")
 
     def evaluate(log_penalty: Array) -> tuple[Array, Array]:
         """The log evidence, up to a constant, and σ²."""

@@ -1,6 +1,7 @@
 """What a prior must do."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,7 +11,10 @@ from bayespoly._types import Array, Integers
 
 
 class Prior(ABC):
-    """The base of `Smooth`, `Gaussian` and `Flat`. Its methods are internal."""
+    """The base of `Smooth`, `Gaussian` and `Flat`. Its members are internal."""
+
+    #: About how many cells the solver meets, by which batches of series are sized.
+    typical_cells: ClassVar[int] = 80
 
     @abstractmethod
     def condition(self, problem: Problem) -> Conditioned:

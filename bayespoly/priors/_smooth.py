@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from bayespoly._posterior.problem import Problem
+from bayespoly._posterior.problem import Problem, TooFewPoints
 from bayespoly._posterior.solver import Cells, Conditioned, Solution, log_evidence
 from bayespoly._types import Array, Integers
 from bayespoly.priors._prior import Prior
@@ -61,19 +61,28 @@ def _weigh_cells(problem: Problem, sizes: Integers) -> tuple[Solution, Array, Ar
     """
     cells = Smooth.cells(problem)
     if problem.noise is None and problem.count.min() <= cells.flat:
-        raise ValueError("One point cannot tell the noise. Pass more points, or a known sigma=.")
+        raise TooFewPoints("One point cannot tell the noise. Pass more points, or a known sigma=.")
     penalised, decays = sizes - cells.flat, len(DECAYS)
-    first = _first_levels(problem)
-    for levels in sorted({first, min(first + 8, len(LEVELS)), len(LEVELS)}):
-        solution = Solution(problem, cells[: levels * decays])
-        weights = log_evidence(problem, cells, solution.scores(sizes))
-        fall = weights[:, -2 * decays : -decays] - weights[:, -decays:]
-        weights += _log_weights(levels, tuple(penalised.tolist()))
+    if problem.noise is None:
+        # A curve that can interpolate keeps its evidence, as the noise shrinks to make room.
+        penalised *= sizes < problem.count.min()
+    levels = _first_levels(problem)
+    solution = Solution(problem, cells[: levels * decays])
+    evidence = log_evidence(problem, cells, solution.scores(sizes))
+    while True:
+        weights = evidence + _log_weights(levels, tuple(penalised.tolist()))
         largest = weights.max(axis=1, keepdims=True)
         weights -= largest
         np.exp(weights, out=weights)
-        if (weights[:, -decays:] * abs(fall - penalised * (_STEP / 2))).max() < _TOLERANCE:
+        fall = evidence[:, -2 * decays : -decays] - evidence[:, -decays:]
+        error = weights[:, -decays:] * abs(fall - penalised * (_STEP / 2))
+        if levels == len(LEVELS) or error.max() < _TOLERANCE:
             break
+        # An error that is not yet small will take many more levels to shrink.
+        levels = min(levels + (5 if error.max() < 1e-4 else 25), len(LEVELS))
+        more = Solution(problem, cells[evidence.shape[1] : levels * decays])
+        evidence = np.hstack([evidence, log_evidence(problem, cells, more.scores(sizes))])
+        solution = Solution(problem, cells[: levels * decays])
     total = weights.sum(axis=1, keepdims=True)
     weights /= total
     return solution, weights, (largest + np.log(total))[:, 0]

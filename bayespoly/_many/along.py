@@ -1,0 +1,136 @@
+"""`fit_along`: `fit_many` for xarray."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayespoly._input.observations import observe
+from bayespoly._input.options import Degrees
+from bayespoly._many.fits import TOO_FEW, fit_many
+from bayespoly._model.recipe import Recipe
+from bayespoly._types import Data, Missing
+from bayespoly.priors import Prior
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_RESULTS = {
+    "coef": float,
+    "stderr": float,
+    "fitted": float,
+    "degree": int,
+    "noise_std": float,
+    "dof": float,
+    "log_evidence": float,
+    "count": int,
+    "status": f"U{len(TOO_FEW)}",
+}
+
+
+def fit_along(
+    data: "xr.DataArray",
+    dim: str,
+    degree: Degrees = None,
+    *,
+    prior: Prior | None = None,
+    degree_prior: Data = None,
+    sigma: Data = None,
+    weights: Data = None,
+    through: Data = None,
+    missing: Missing = "raise",
+) -> "xr.Dataset":
+    """Fit every series of an xarray DataArray along one dimension; lazily, if it is chunked.
+
+    Parameters
+    ----------
+    data : xarray.DataArray
+    dim : str
+        A dimension, or a one-dimensional coordinate, whose values are x.
+    degree, prior, degree_prior, through, missing
+        As for `bp.fit_many`.
+    sigma, weights : float, array_like or xarray.DataArray, optional
+        One value, one for each x, or a DataArray that broadcasts against `data`.
+
+    Returns
+    -------
+    xarray.Dataset
+        `coef` and `stderr` along a new dimension `power`, which runs to the highest candidate
+        degree; the curves as `fitted`; and `degree`, `noise_std`, `dof`, `log_evidence`, `count`
+        and `status`, as in `Fits`.
+    """
+    import xarray as xr
+
+    if not isinstance(data, xr.DataArray):
+        raise TypeError("data must be an xarray.DataArray. From a Dataset, pick one variable.")
+    usable = [str(name) for name in (*data.dims, *data.coords) if data[name].ndim == 1]
+    if dim not in usable:
+        raise ValueError(f"dim must be one of {sorted(set(usable))}, not {dim!r}.")
+    x, along = data[dim].values, data[dim].dims[0]
+    (axis,) = observe(x, np.zeros(len(x)), missing=missing).variables.axes
+    highest = Recipe.read(degree, prior, degree_prior).highest_degree(1)
+    if degree is None:
+        highest = min(highest, len(x) + (0 if through is None else len(through)) - 1)
+    options = {"prior": prior, "degree_prior": degree_prior, "through": through, "missing": missing}
+
+    arrays = {"Y": data}
+    for name, value in (("sigma", sigma), ("weights", weights)):
+        if value is not None:
+            labelled = isinstance(value, xr.DataArray) or not np.ndim(value)
+            arrays[name] = xr.DataArray(value, dims=None if labelled else [along])
+    arrays = {
+        n: a.chunk({along: -1}) if a.chunks and along in a.dims else a for n, a in arrays.items()
+    }
+    core = [[along] if along in array.dims else [] for array in arrays.values()]
+    results = xr.apply_ufunc(
+        partial(
+            _fit_block,
+            x,
+            degree,
+            highest + 1,
+            dict(zip(arrays, map(bool, core), strict=True)),
+            options,
+        ),
+        *arrays.values(),
+        input_core_dims=core,
+        output_core_dims=[["power"], ["power"], [along]] + [[]] * (len(_RESULTS) - 3),
+        dask="parallelized",
+        output_dtypes=list(_RESULTS.values()),
+        dask_gufunc_kwargs={"output_sizes": {"power": highest + 1}},
+        keep_attrs=False,
+    )
+    found = dict(zip(_RESULTS, results, strict=True))
+    found["fitted"] = found["fitted"].transpose(*data.dims, ...).assign_attrs(data.attrs)
+    attrs = {"x": dim} | ({"x_unit": axis.unit} if axis.unit else {})
+    return xr.Dataset(found, {"power": np.arange(highest + 1), **data.coords}, attrs)
+
+
+def _fit_block(
+    x: Data,
+    degree: Degrees,
+    terms: int,
+    per_point: dict[str, bool],
+    options: dict[str, Any],
+    *arrays: Any,
+) -> tuple[Any, ...]:
+    """`arrays` are Y and the noise, with x last in those that are `per_point`."""
+    arrays = tuple(
+        a if along else np.expand_dims(a, -1)
+        for a, along in zip(arrays, per_point.values(), strict=True)
+    )
+    shape = np.broadcast_shapes(*(array.shape[:-1] for array in arrays))
+    tables = {
+        name: (a if a.ndim == 1 and name != "Y" else np.broadcast_to(a, (*shape, a.shape[-1])))
+        .reshape(-1, a.shape[-1])
+        .T
+        for name, a in zip(per_point, arrays, strict=True)
+    }
+    fits = fit_many(x, degree=degree, **tables, **options)
+    padded = np.zeros((2, len(fits), terms))
+    padded[..., : fits.coef.shape[1]] = fits.coef, fits.stderr
+    padded[:, fits.degree < 0] = np.nan
+    known = x == x
+    fitted = np.full((len(fits), len(x)), np.nan)
+    fitted[:, known] = fits.predict(x[known]).T
+    results = *padded, fitted, *(np.array(getattr(fits, name)) for name in list(_RESULTS)[3:])
+    return tuple(result.reshape(shape + result.shape[1:]) for result in results)

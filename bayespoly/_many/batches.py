@@ -1,0 +1,61 @@
+"""The series as batches of problems, each small enough for the solver's arrays to stay in cache."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayespoly._distributions.distribution import blocks
+from bayespoly._factor.digest import Digest
+from bayespoly._many.factors import factors
+from bayespoly._many.table import Table
+from bayespoly._model.recipe import Recipe
+from bayespoly._posterior.problem import Problem, TooFewPoints
+from bayespoly._posterior.selection import Selection
+from bayespoly._posterior.solver import Conditioned, Moments
+from bayespoly._types import Array, Data, Integers, Mask
+
+
+@dataclass(frozen=True)
+class Batch:
+    series: Integers
+    #: The σ, or the 1/√weight, of each series' point of average precision.
+    noise_scale: Array
+    problem: Problem
+    recipe: Recipe
+    selection: Selection
+    #: Where there is one candidate, weighing it has already solved it.
+    conditioned: Conditioned | None
+
+    def moments(self, candidate: int, members: Mask) -> Moments:
+        """The posterior of one of the candidates, for some of the series."""
+        if self.conditioned is not None:
+            return self.conditioned.moments()
+        problem = self.problem.select(np.flatnonzero(members))
+        return self.recipe.prior.condition(
+            problem.up_to(self.selection.degrees[candidate])
+        ).moments()
+
+
+def batches(table: Table, recipe: Recipe, through: Data, series: slice) -> Iterator[Batch]:
+    """Weigh the candidates of the given series. Those with too few points are left out."""
+    degree = recipe.highest_degree(table.shared.x.shape[1])
+    for indices, factor in factors(table, series, degree):
+        digest = Digest.unconstrained(table.shared.variables, factor).passing(through)
+        whole = Problem.of(digest.factor, digest.through)
+        # Where the series share a design, only their targets take room.
+        room = (whole.size + 1) * (whole.size + 1 if len(whole.triangle) > 1 else 2)
+        scales = np.broadcast_to(factor.noise_scale, len(indices))
+        for part in blocks(len(indices), 2**20 // (recipe.prior.typical_cells * room)):
+            members = np.arange(len(indices))[part]
+            while len(members):
+                problem = whole.select(members)
+                try:
+                    selection, conditioned = recipe.weigh(problem, factor.distinct)
+                except TooFewPoints as error:
+                    members = members[~np.broadcast_to(error.series, len(members))]
+                else:
+                    yield Batch(
+                        indices[members], scales[members], problem, recipe, selection, conditioned
+                    )
+                    break

@@ -1,0 +1,224 @@
+"""`fit_many`, and the fits that it returns."""
+
+import operator
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayespoly._distributions.distribution import Band, blocks
+from bayespoly._factor.basis import Basis
+from bayespoly._factor.digest import Digest
+from bayespoly._fit import Fit
+from bayespoly._input.noise import NewNoise
+from bayespoly._input.options import Degrees, check_choice, read_level
+from bayespoly._many.bands import bands
+from bayespoly._many.batches import Batch, batches
+from bayespoly._many.table import Table
+from bayespoly._model.recipe import Recipe
+from bayespoly._model.state import State
+from bayespoly._types import Array, Data, Integers, Missing
+from bayespoly.priors import Prior
+
+OK, NO_ERROR_BARS, TOO_FEW = "ok", "no error bars", "too few points"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fits:
+    """The fits of many series. `fits[i]`, or `fits["name"]`, is one of them as a `Fit`.
+
+    Attributes
+    ----------
+    degree : ndarray of int, shape (series,)
+        The most probable degree; −1 for a series with too few points.
+    coef, stderr : ndarray, shape (series, terms)
+        In ascending powers, and zero past a series' own degree.
+    terms : tuple of str
+    noise_std, dof, log_evidence, count : ndarray, shape (series,)
+    status : ndarray of str, shape (series,)
+        "ok"; "too few points", with NaN for every result; or "no error bars", where least
+        squares has exactly as many points as coefficients.
+    """
+
+    degree: Integers
+    coef: Array
+    stderr: Array
+    terms: tuple[str, ...]
+    noise_std: Array
+    dof: Array
+    log_evidence: Array
+    count: Integers
+    status: NDArray[np.str_]
+    _table: Table
+    _recipe: Recipe
+    _through: Data
+    #: For groups of series: their indices, basis and Chebyshev coefficients.
+    _curves: list[tuple[Integers, Basis, Array]]
+
+    def __len__(self) -> int:
+        return len(self.degree)
+
+    def __getitem__(self, series: int | str) -> Fit:
+        if isinstance(series, str):
+            if series not in (names := self._table.names or ()):
+                raise KeyError(f"No series is named {series!r}. Use a column of Y, or a position.")
+            series = names.index(series)
+        if not -len(self) <= operator.index(series) < len(self):
+            raise IndexError(f"There is no series {series} among {len(self)}.")
+        if self.status[series] == TOO_FEW:
+            raise ValueError(
+                f"Series {series} has too few points ({self.count[series]}) for a fit. "
+                "Check `status` first."
+            )
+        data = self._table.observations(series % len(self))
+        digest = Digest.of(data, self._recipe.highest_degree(data.x.shape[1]))
+        return Fit(State.solve(digest.passing(self._through), self._recipe, data))
+
+    def __iter__(self) -> Iterator[Fit]:
+        return map(self.__getitem__, range(len(self)))
+
+    def predict(self, x: Data) -> Array:
+        """Each series' curve at `x`, of shape (points, series) like Y."""
+        points, shape = self._table.shared.variables.points(x)
+        values = np.full((len(points), len(self)), np.nan)
+        for series, basis, mean in self._curves:
+            for block in blocks(len(points), 2**20 // (basis.size + len(series))):
+                values[block, series] = basis.design(points[block]) @ mean.T
+        return values.reshape(*shape, len(self))
+
+    def band(
+        self,
+        x: Data,
+        level: float = 0.95,
+        *,
+        of: Literal["curve", "observation"] = "curve",
+        sigma: Data = None,
+        weights: Data = None,
+    ) -> Band:
+        """Each series' band at `x`, over its plausible degrees, as for `Fit.band`.
+
+        Both ends have shape (points, series). `sigma` and `weights` are one value, or one for each
+        new point.
+        """
+        check_choice("of", of, ("curve", "observation"))
+        points, shape = self._table.shared.variables.points(x)
+        tail, noise = (1 - read_level(level)) / 2, None
+        if of == "observation":
+            noise = NewNoise.read(self._table.noise_kind, 1.0, shape, sigma, weights)
+        elif sigma is not None or weights is not None:
+            raise ValueError("sigma and weights describe new points. Add of='observation'.")
+        weighted = self._table.noise_kind == "weights"
+        ends = np.full((2, len(points), len(self)), np.nan)
+        for batch in _all_batches(self._table, self._recipe, self._through, progress=False):
+            ends[..., batch.series] = bands(batch, points, tail, noise, weighted)
+        ends[..., self.status != OK] = np.nan
+        return Band(*ends.reshape(2, *shape, len(self)))
+
+    def __repr__(self) -> str:
+        fitted = self.degree[self.degree >= 0]
+        counts = [f"{n:,} of degree {d}" for d, n in enumerate(np.bincount(fitted)) if n]
+        counts += [f"{len(self) - len(fitted):,} with {TOO_FEW}"] * (len(fitted) < len(self))
+        return f"<Fits of {len(self):,} series: {', '.join(counts)}>"
+
+
+def fit_many(
+    x: Data,
+    Y: Data,
+    degree: Degrees = None,
+    *,
+    prior: Prior | None = None,
+    degree_prior: Data = None,
+    sigma: Data = None,
+    weights: Data = None,
+    through: Data = None,
+    missing: Missing = "raise",
+    progress: bool = False,
+) -> Fits:
+    """Fit each column of `Y` as `bp.fit` would: with its own degree, noise and posterior.
+
+    Parameters
+    ----------
+    x : array_like, shape (n,) or (n, inputs)
+    Y : array_like, shape (n, series)
+    degree, prior, degree_prior, through
+        As for `bp.fit`, and the same for every series.
+    sigma, weights : array_like, optional
+        One value, or shape (n,), (1, series) or (n, series).
+    missing : {"raise", "drop"}
+        With "drop", each series has its own gaps. A series left with too few points gets NaN and
+        a `status`, and does not fail the others.
+    progress : bool
+        Show a progress bar.
+
+    Examples
+    --------
+    >>> import numpy as np, bayespoly as bp
+    >>> x = np.linspace(0, 1, 30)
+    >>> Y = np.column_stack([2 * x, x**2]) + np.random.default_rng(0).normal(0, 0.01, (30, 2))
+    >>> bp.fit_many(x, Y).degree
+    array([1, 2])
+    """
+    recipe = Recipe.read(degree, prior, degree_prior)
+    table = Table.read(x, Y, sigma, weights, missing)
+    fits = _collect(table, recipe, through, progress)
+    if rising := np.count_nonzero(recipe.still_rising(fits.degree, table.shared.x.shape[1])):
+        warnings.warn(
+            f"For {rising:,} series the evidence is still rising at the highest degree tried by "
+            "default. Pass higher candidates as degree=range(...).",
+            stacklevel=2,
+        )
+    return fits
+
+
+def _all_batches(table: Table, recipe: Recipe, through: Data, progress: bool) -> Iterator[Batch]:
+    from tqdm.auto import tqdm
+
+    with tqdm(total=len(table), unit=" series", disable=not progress) as bar:
+        for series in table.slices():
+            for batch in batches(table, recipe, through, series):
+                yield batch
+                bar.update(len(batch.series))
+        bar.update(len(table) - bar.n)
+
+
+def _collect(table: Table, recipe: Recipe, through: Data, progress: bool) -> Fits:
+    degree = np.full(len(table), -1)
+    noise_std, dof, log_evidence = np.full((3, len(table)), np.nan)
+    curves, powers = [], []
+    for batch in _all_batches(table, recipe, through, progress):
+        best = batch.selection.best
+        for candidate in np.unique(best):
+            members = best == candidate
+            series, moments = batch.series[members], batch.moments(candidate, members)
+            basis = batch.problem.basis.up_to(int(batch.selection.degrees[candidate]))
+            degree[series], noise_std[series], dof[series] = (
+                basis.degree,
+                moments.noise,
+                moments.dof,
+            )
+            log_evidence[series] = batch.selection.log_evidence[members, candidate]
+            curves.append((series, basis, moments.mean))
+            with np.errstate(over="ignore", invalid="ignore"):  # As in Basis.to_powers.
+                to_powers = basis.to_powers()
+                errors = np.hypot.reduce(to_powers @ moments.root, axis=2)
+                powers.append((series, np.array([moments.mean @ to_powers.T, errors])))
+
+    asked = recipe.prior.candidates(recipe.degrees, table.shared.x.shape[1]) or (0,)
+    basis = Basis.spanning(table.shared.x, max(int(degree.max()), *asked))
+    coef, stderr = both = np.zeros((2, len(table), basis.size))
+    for series, found in powers:
+        both[:, series, : found.shape[2]] = found
+    both[:, degree < 0] = stderr[dof == 0] = noise_std[dof == 0] = np.nan
+    status = np.where(degree < 0, TOO_FEW, np.where(dof == 0, NO_ERROR_BARS, OK))
+    count = np.concatenate([table.block(s).present.sum(axis=1) for s in table.slices()])
+    arrays: Any = degree, coef, stderr, noise_std, dof, log_evidence, count, status
+    for array in arrays:
+        array.flags.writeable = False
+    terms = basis.labels(table.shared.variables.names)
+    return Fits(
+        degree, coef, stderr, terms, noise_std, dof, log_evidence, count, status, table, recipe,
+        through, curves,
+    )  # fmt: skip

@@ -1,0 +1,203 @@
+"""A fit's state as plain JSON values, and back. docs/saving.md specifies the format.
+
+Fields are spelt out, not taken from the classes, so that the classes are free to change.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from bayespoly._factor.basis import Basis
+from bayespoly._factor.digest import Digest
+from bayespoly._factor.factor import Factor
+from bayespoly._input.axis import Axis
+from bayespoly._input.options import read_degrees, read_whole
+from bayespoly._input.variables import Variables
+from bayespoly._model.recipe import Recipe
+from bayespoly._model.state import State
+from bayespoly._posterior.draws import Draws
+from bayespoly._posterior.protocol import Posterior
+from bayespoly._posterior.selection import Selection
+from bayespoly._posterior.student import Interpolant, StudentT
+from bayespoly._report.equation import equation
+from bayespoly._types import Array
+from bayespoly.priors import Prior
+
+Document = dict[str, Any]
+
+
+def to_document(state: State) -> Document:
+    variables, factor, selection = state.variables, state.digest.factor, state.selection
+    # The plausible degrees are all that bands need; the factor can give the others, unless sampled.
+    sampled = [d for d, posterior in state.posteriors.items() if isinstance(posterior, Draws)]
+    degrees = sorted({*selection.degrees[selection.plausible].tolist(), *sampled})
+    inputs = [
+        {
+            "name": a.name,
+            "kind": a.kind,
+            "origin": None if a.origin is None else str(a.origin),
+            "zone": a.zone,
+        }
+        for a in variables.axes
+    ]
+    document = {
+        "method": state.method,
+        "equation": equation(state),
+        "variables": {
+            "inputs": inputs,
+            "response": variables.response,
+            "tabular": variables.tabular,
+            "named": variables.named,
+        },
+        "prior": {"name": type(state.recipe.prior).__name__, **asdict(state.recipe.prior)},  # type: ignore[call-overload]
+        "degrees": state.recipe.degrees,
+        "degree_prior": state.recipe.degree_prior,
+        "through": state.digest.through,
+        "basis": {
+            "lower": factor.basis.lower,
+            "upper": factor.basis.upper,
+            "degree": factor.basis.degree,
+        },
+        "selection": {name: getattr(selection, name) for name in _SELECTION},
+        "posteriors": {str(d): _posterior_document(state.posterior(d)) for d in degrees},
+        "powers": state.powers,
+        "powers_root": state.powers_root,
+        "factor": {name: getattr(factor, name) for name in _FACTOR},
+        "notes": state.notes,
+        "details": state.details,
+    }
+    return dict(_plain(document))
+
+
+def from_document(document: Document, priors: Mapping[str, type[Prior]]) -> State:
+    """Raises KeyError, TypeError or ValueError where the document is not as specified."""
+    variables = _variables(document["variables"])
+    inputs, span = len(variables.axes), document["basis"]
+    prior = dict(document["prior"])
+    degree_prior = document["degree_prior"]
+    recipe = Recipe.read(document["degrees"], priors[prior.pop("name")](**prior), degree_prior)
+    (degree,) = read_degrees(span["degree"]) or ()
+    basis = Basis(_array(span["lower"], inputs), _array(span["upper"], inputs), degree)
+    digest = Digest(
+        variables, _factor(document["factor"], basis), _array(document["through"], -1, inputs + 1)
+    )
+
+    degrees, *weighed = (document["selection"][name] for name in _SELECTION)
+    selection = Selection(
+        np.array(read_degrees(degrees)), *(_array(v, len(degrees)) for v in weighed)
+    )
+    posteriors = {
+        int(d): _posterior(fields, basis.up_to(int(d)).size)
+        for d, fields in document["posteriors"].items()
+    }
+    if absent := set(selection.degrees[selection.plausible].tolist()) - set(posteriors):
+        raise ValueError(f"the posterior of degree {min(absent)} is missing")
+    size = basis.up_to(int(selection.degrees[selection.best])).size
+    powers, root = document["powers"], document["powers_root"]
+    return State(
+        digest,
+        recipe,
+        selection,
+        posteriors,
+        method=str(document["method"]),
+        powers=None if powers is None else _array(powers, size),
+        powers_root=None if root is None else _array(root, size, -1),
+        notes=dict(document["notes"]),
+        details=_revived(dict(document["details"])),
+    )
+
+
+_SELECTION = ("degrees", "log_evidence", "probability")
+_FACTOR = (
+    "triangle", "projection", "residual", "count", "offset", "unit", "noise_kind", "noise_scale",
+    "log_precision", "distinct", "levels",
+)  # fmt: skip
+_POSTERIORS: dict[type, tuple[str, tuple[str, ...]]] = {
+    StudentT: ("student", ("mean", "root", "dof", "noise")),
+    Interpolant: ("interpolant", ("mean",)),
+    Draws: ("draws", ("coef", "log_noise", "noise_dof")),
+}
+#: JSON has no numbers for these.
+_NOT_FINITE = {"Infinity": math.inf, "-Infinity": -math.inf, "NaN": math.nan}
+
+
+def _posterior_document(posterior: Posterior) -> Document:
+    kind, names = _POSTERIORS[type(posterior)]
+    return {"kind": kind} | {n: getattr(posterior, n) for n in (*names, "hyperparameters")}
+
+
+def _posterior(fields: Document, size: int) -> Posterior:
+    found = {name: float(value) for name, value in fields["hyperparameters"].items()}
+    match fields["kind"]:
+        case "student":
+            mean, root = _array(fields["mean"], size), _array(fields["root"], size, -1)
+            return StudentT(mean, root, float(fields["dof"]), float(fields["noise"]), found)
+        case "interpolant":
+            return Interpolant(_array(fields["mean"], size))
+        case "draws":
+            coef = _array(fields["coef"], -1, size)
+            log_noise = _array(fields["log_noise"], len(coef), -1)
+            return Draws(coef, log_noise, _array(fields["noise_dof"], len(coef)), found)
+    raise ValueError(f"{fields['kind']!r} is no kind of posterior")
+
+
+def _variables(fields: Document) -> Variables:
+    axes = tuple(
+        Axis(
+            a["name"],
+            a["kind"],
+            None if a["origin"] is None else np.datetime64(a["origin"]),
+            a["zone"],
+        )
+        for a in fields["inputs"]
+    )
+    return Variables(axes, fields["response"], fields["tabular"], fields["named"])
+
+
+def _factor(fields: Document, basis: Basis) -> Factor:
+    numbers = ("residual", "offset", "unit", "noise_scale", "log_precision")
+    return Factor(
+        basis=basis,
+        triangle=_array(fields["triangle"], basis.size, basis.size),
+        projection=_array(fields["projection"], basis.size),
+        count=read_whole(fields["count"], "count", least=1),
+        distinct=read_whole(fields["distinct"], "distinct", least=1),
+        levels=None if fields["levels"] is None else _array(fields["levels"], -1, basis.inputs),
+        noise_kind=fields["noise_kind"],
+        **{name: float(fields[name]) for name in numbers},
+    )
+
+
+def _array(values: Any, *shape: int) -> Array:
+    """An array of the given shape, in which −1 stands for any length."""
+    array = np.array(values, dtype=np.float64)
+    if array.shape == (0,) and shape[0] == -1:
+        array = array.reshape(0, *shape[1:])
+    if array.ndim != len(shape) or any(
+        n not in (-1, m) for n, m in zip(shape, array.shape, strict=True)
+    ):
+        raise ValueError(f"an array has shape {array.shape} instead of {shape}")
+    return array
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {name: _plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, float) and not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    return value
+
+
+def _revived(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _revived(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_revived, value))
+    return _NOT_FINITE.get(value, value)

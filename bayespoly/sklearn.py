@@ -1,0 +1,105 @@
+"""A scikit-learn estimator. It needs the `sklearn` extra."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import ndtri
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from bayespoly._fit import fit
+from bayespoly._input.options import Degrees
+from bayespoly._types import Array, Data
+from bayespoly.priors import Prior
+
+__all__ = ["BayesianPolynomialRegressor"]
+
+
+class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """`bp.fit` as a scikit-learn regressor. The inputs need no scaling.
+
+    Parameters
+    ----------
+    degree, prior, degree_prior, through
+        As for `bp.fit`.
+
+    Attributes
+    ----------
+    fit_ : Fit
+        The whole fit, with its bands, summary and questions.
+    degree_ : int
+    intercept_ : float
+    coef_ : ndarray
+        The other coefficients, in the order of `PolynomialFeatures(include_bias=False)`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.linspace(0, 1, 20)[:, None]
+    >>> BayesianPolynomialRegressor().fit(X, X[:, 0] ** 2).degree_
+    2
+    """
+
+    def __init__(
+        self,
+        degree: Degrees = None,
+        *,
+        prior: Prior | None = None,
+        degree_prior: Data = None,
+        through: Data = None,
+    ) -> None:
+        self.degree = degree
+        self.prior = prior
+        self.degree_prior = degree_prior
+        self.through = through
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Fit the data. `sample_weight` holds relative precisions, not counts of repeats."""
+        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
+        self.fit_ = fit(self._named(X), y, weights=sample_weight, **self.get_params(deep=False))
+        return self
+
+    def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Add data, in constant memory. The result is that of one fit to all the data."""
+        if not hasattr(self, "fit_"):
+            return self.fit(X, y, sample_weight)
+        X, y = validate_data(self, X, y, y_numeric=True, reset=False)
+        if sample_weight is None and self._mean_weight() is not None:
+            sample_weight = 1.0
+        self.fit_ = self.fit_.update(X, y, weights=sample_weight)
+        return self
+
+    def predict(self, X: Data, return_std: bool = False) -> Any:
+        """The curve at `X`, and with `return_std` the spread of a new observation too.
+
+        That spread is the σ of the normal whose 95% interval is as wide as the prediction's, at
+        average weight. The predictive's own standard deviation would be ruled by its far tails,
+        and infinite for very few points.
+        """
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False)
+        mean = self.fit_.predict(X)
+        if not return_std:
+            return mean
+        lower, upper = self.fit_.band(X, of="observation", weights=self._mean_weight())
+        return mean, (upper - lower) / (2 * ndtri(0.975))
+
+    @property
+    def degree_(self) -> int:
+        return self.fit_.degree
+
+    @property
+    def intercept_(self) -> float:
+        return float(self.fit_.coef[0])
+
+    @property
+    def coef_(self) -> Array:
+        return self.fit_.coef[1:]
+
+    def _named(self, X: Array) -> Data:
+        names = getattr(self, "feature_names_in_", None)
+        return X if names is None else dict(zip(names, np.transpose(X), strict=True))
+
+    def _mean_weight(self) -> float | None:
+        factor = self.fit_._state.digest.factor
+        return float(factor.noise_scale**-2) if factor.noise_kind == "weights" else None

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from support import dense
+from support.data import wave, worked
+
+import bayespoly as bp
+
+
+def assert_matches_dense(x, y, degrees, **noise):
+    fit = bp.fit(x, y, degrees, **noise)
+    for degree, log_evidence in zip(degrees, fit.selection.log_evidence, strict=True):
+        expected, own = dense.smooth(x, y, degree, **noise), fit.at_degree(degree)
+        assert_allclose(log_evidence, expected.log_evidence, atol=1e-7, rtol=0)
+        assert_allclose(own.polynomial.coef, expected.mean, atol=1e-7)
+        assert_allclose(own.noise_std, expected.noise, rtol=1e-7)
+        half_width = (own.band(x).upper - own.predict(x)) / stats.t.ppf(0.975, own.dof)
+        assert_allclose(half_width, expected.curve_scale, rtol=1e-6)
+
+
+def test_prml_points_match_the_dense_computation(reference):
+    assert_matches_dense(*np.loadtxt(reference / "prml/curvefitting.txt").T, range(9))
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [{}, {"sigma": 0.1}, {"sigma": np.linspace(0.1, 1, 30)}, {"weights": np.arange(1.0, 31)}],
+)
+def test_every_kind_of_noise_matches_the_dense_computation(noise):
+    assert_matches_dense(*wave(30), [0, 1, 4, 9], **noise)
+
+
+@pytest.mark.parametrize("degree", [20, 60])
+def test_high_degrees_match_the_dense_computation(degree):
+    x = np.cos(np.linspace(0, np.pi, 70))
+    assert_matches_dense(x, np.sin(9 * x) + np.random.default_rng(0).normal(0, 1e-3, 70), [degree])
+
+
+def test_the_degrees_of_published_data(reference):
+    assert bp.fit(*np.loadtxt(reference / "prml/curvefitting.txt").T).degree == 3
+    for name, degree in (("Pontius", 2), ("Norris", 1), ("Wampler1", 5), ("Wampler2", 5)):
+        y, x = np.loadtxt(reference / f"nist/{name}.dat", skiprows=60).T
+        assert bp.fit(x, y).degree == degree
+
+
+def test_the_degree_of_the_temperature_data():
+    data = worked("temperature")
+    assert bp.fit(data["temperature"], data["yield"]).degree == 2
+
+
+def test_a_noisy_line_stays_straight_beyond_its_data():
+    x, beyond = np.linspace(0, 1, 50), np.array([-0.5, 1.5])
+    errors, half_widths = [], []
+    for seed in range(40):
+        fit = bp.fit(x, 2 * x + np.random.default_rng(seed).normal(0, 0.1, 50))
+        errors.append(abs(fit.predict(beyond) - 2 * beyond).max() / 0.1)
+        half_widths.append(np.diff(fit.band(beyond), axis=0).max() / 0.2)
+    assert np.quantile(errors, 0.9) < 2
+    assert np.median(half_widths) < 3
+
+
+def test_the_prior_on_the_degree():
+    x, y = wave()
+    default = bp.fit(x, y, range(7)).selection
+    odds = np.exp(default.log_evidence) / np.arange(1, 8)
+    assert_allclose(default.probability, odds / odds.sum())
+    fit = bp.fit(x, y, [5, 1, 3], degree_prior=[0, 1, 0])
+    assert fit.degree == 1
+    assert fit.selection.degrees.tolist() == [1, 3, 5]
+
+
+def test_it_warns_when_the_evidence_is_still_rising():
+    x = np.linspace(0, 1, 400)
+    y = np.sin(70 * x) + np.random.default_rng(0).normal(0, 0.01, 400)
+    with pytest.warns(UserWarning, match=r"still rising at degree 32.*range\(65\)") as caught:
+        assert "still rising" in bp.fit(x, y).summary()
+    assert caught[0].filename == __file__
+    assert 38 < bp.fit(x, y, range(65)).degree < 55

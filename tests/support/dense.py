@@ -1,0 +1,56 @@
+"""Textbook formulas on full n × n matrices, which share no code with the package."""
+
+from types import SimpleNamespace
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+from scipy.special import gammaln, logsumexp
+
+
+def smooth(x, y, degree, weights=None, sigma=None):
+    """The default prior's log evidence and moment-matched posterior, cell by cell."""
+    n = len(x)
+    design = chebvander((2 * x - x.min() - x.max()) / np.ptp(x), degree)
+    precision = np.ones(n) if weights is None else weights
+    if sigma is not None:
+        precision = np.broadcast_to(sigma, n) ** -2.0
+    variance = 1 / precision.mean()
+    precision = precision / precision.mean()
+    levels = np.arange(-6, 90.1, 1.5)
+    prior = 1 / (1 + (levels / 4) ** 2)
+    root = np.sqrt(precision)
+    # The evidence under a flat intercept is the density of the contrasts of y.
+    contrasts = np.linalg.svd(root[None])[2][1:]
+    z, shape = contrasts @ (root * y), contrasts @ (root[:, None] * design[:, 1:])
+
+    logs, means, scales, variances = [], [], [], []
+    for a, weight in zip(levels, prior / prior.sum() / 4, strict=True):
+        for b in (0, 0.35, 0.7, 1.1):
+            g = np.exp(a - b * np.arange(degree))
+            vectors, singular, _ = np.linalg.svd(shape * np.sqrt(g))
+            eigenvalues = 1 + np.pad(singular**2, (0, n - 1 - len(singular)))
+            squares = ((vectors.T @ z) ** 2 / eigenvalues).sum()
+            log = (
+                np.log(weight)
+                + (np.log(precision).sum() - np.log(eigenvalues).sum() - np.log(n)) / 2
+            )
+            if sigma is None:
+                variance = squares / (n - 1)
+                log += gammaln((n - 1) / 2) - (n - 1) / 2 * np.log(np.pi * squares)
+            else:
+                log -= squares / (2 * variance) + (n - 1) / 2 * np.log(2 * np.pi * variance)
+            inverse = np.linalg.inv(design.T * precision @ design + np.diag([0, *(1 / g)]))
+            logs.append(log)
+            means.append(inverse @ (design.T * precision @ y))
+            scales.append(variance * inverse)
+            variances.append(variance)
+    share = np.exp(logs - logsumexp(logs))
+    mean = share @ means
+    between = (means - mean).T * share @ (means - mean)
+    scale = np.tensordot(share, scales, 1) + between * (1 if sigma is not None else 1 - 2 / (n - 1))
+    return SimpleNamespace(
+        log_evidence=logsumexp(logs),
+        mean=mean,
+        curve_scale=np.sqrt(np.einsum("ij,jk,ik->i", design, scale, design)),
+        noise=np.sqrt(share @ variances),
+    )
