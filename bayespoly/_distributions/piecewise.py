@@ -102,12 +102,12 @@ class Piecewise:
         panel = self._find(self._before, which, probability)
         heights, mass = self._heights[panel], self.mass[panel]
         wanted = np.minimum(probability - self._before[panel], mass)
-        series, integral = _TO_SERIES @ heights.T, _TO_INTEGRAL @ heights.T
+        series, integral = heights @ _TO_SERIES.T, heights @ _TO_INTEGRAL.T
 
         def excess(active: Integers, at: Array) -> tuple[Array, Array]:
-            terms = legendre.legvander(at, _ORDER).T
-            value = np.vecdot(terms, integral[:, active], axis=0) - wanted[active]
-            return value, np.vecdot(terms[:-1], series[:, active], axis=0)
+            terms = legendre.legvander(at, _ORDER)
+            value = np.vecdot(terms, integral[active]) - wanted[active]
+            return value, np.vecdot(terms[:, :-1], series[active])
 
         ones = np.ones(len(panel))
         within = rising_roots(excess, -ones, ones, 2 * wanted / np.maximum(mass, 1e-300) - 1)
@@ -118,9 +118,8 @@ class Piecewise:
 
     def _halved(self, rough: Mask) -> Self:
         parent = np.repeat(np.arange(len(rough)), 1 + rough)
-        owner, lower, upper, logs = (
-            a[parent] for a in (self.owner, self.lower, self.upper, self.logs)
-        )
+        owner = self.owner[parent]
+        lower, upper, logs = self.lower[parent], self.upper[parent], self.logs[parent]
         (new,) = np.nonzero(rough[parent])
         upper[new[::2]] = lower[new[1::2]] = (self.lower + self.upper)[rough] / 2
         logs[new] = _sample(self.log_density, owner[new], lower[new], upper[new])

@@ -20,7 +20,8 @@ def rising_roots(
     `evaluate(which, at)` gives the values and slopes of some of them. The arguments should be of
     about unit size. This is Newton's method, kept inside the brackets by bisection.
     """
-    roots, active, guess = start.copy(), np.arange(len(start)), start
+    roots, guess = start.copy(), start
+    active: Integers = np.arange(len(start))
     for _ in range(100):
         if not len(active):
             break
@@ -32,5 +33,5 @@ def rising_roots(
         roots[active] = stepped = np.where(inside, stepped, (lower + upper) / 2)
         # The error left after a step of Newton's is about its square.
         moving = np.abs(stepped - guess) > np.where(inside, 1e-9, _RESOLUTION)
-        active, guess, lower, upper = (a[moving] for a in (active, stepped, lower, upper))
+        active, guess, lower, upper = active[moving], stepped[moving], lower[moving], upper[moving]
     return roots

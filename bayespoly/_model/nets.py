@@ -15,8 +15,8 @@ from bayespoly._types import Array
 
 Rows: TypeAlias = Callable[[Array], Array]
 
-#: The angle between neighbouring points' errors. Between them, a band is a thousandth too narrow.
-_ANGLE = 0.12
+#: The angle between neighbouring points' errors. Between them, a band is under 0.2% too narrow.
+_ANGLE = 0.2
 _MOST_CORNERS = 1024
 _TINY = np.finfo(float).tiny
 

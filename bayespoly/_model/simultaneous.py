@@ -49,13 +49,13 @@ def _solve(escapes: "_Escapes", allowed: float) -> float:
     """The pointwise tail at which curves escape with the chance `allowed`, by the secant method."""
     # On log scales, that chance rises with the tail almost as a line of slope 1.
     low, high, slope = np.log(1e-16), np.log(allowed / 2), 0.87
-    guess, last = high - np.log(escapes.rank), None
+    guess, last = high - np.log(1.8 * escapes.rank - 0.8), None
     for _ in range(40):
         excess = np.log(max(escapes.chance(np.exp(guess)), _TINY) / allowed)
         low, high = (guess, high) if excess < 0 else (low, guess)
         if last is not None and excess != last[1]:
             slope = (excess - last[1]) / (guess - last[0])
-        if abs(excess) < 0.03:
+        if abs(excess) < 0.08:
             return float(np.exp(min(guess - excess / np.clip(slope, 0.5, 1.5), high)))
         if high - low < 1e-3:
             break
@@ -101,7 +101,7 @@ class _Escapes:
 
     @property
     def rank(self) -> int:
-        return self.shapes[self.curve.weights.argmax()].shape[1]
+        return int(self.shapes[self.curve.weights.argmax()].shape[1])
 
     def chance(self, tail: float) -> float:
         """The probability that the function leaves the pointwise band with this tail anywhere."""

@@ -5,7 +5,7 @@ import numpy as np
 from bayespoly._distributions.distribution import blocks
 from bayespoly._factor.basis import Basis
 from bayespoly._model.nets import scatter
-from bayespoly._types import Array
+from bayespoly._types import Array, Integers
 
 _SCATTERED = 256
 _SCOUTS = 96
@@ -50,11 +50,12 @@ class _Climber:
         self.second = self.first[:, None, :twice, :once]
 
     def climb(self, coef: Array, starts: Array) -> Array:
-        result, active = starts.T.copy(), np.arange(len(coef))
+        result = starts.T.copy()
+        active: Integers = np.arange(len(coef))
         here, coef = result.copy(), np.ascontiguousarray(coef.T)
         slopes = self.first @ coef
         bends = self.second @ slopes
-        design, stride = self._design(here), np.ones(len(active))
+        design, stride = self._design(here), np.ones_like(here[0])
         for _ in range(200):
             gradient = np.einsum("itn,tn->in", slopes, design[: slopes.shape[1]])
             hessian = np.einsum("ijtn,tn->ijn", bends, design[: bends.shape[2]])
@@ -71,9 +72,9 @@ class _Climber:
             if not len(moving):
                 break
             if len(moving) < len(active):
-                arrays = (active, here, coef, slopes, bends, design, stride)
-                active, here, coef, slopes, bends, design, stride = (
-                    array.take(moving, axis=-1) for array in arrays
+                active, arrays = active[moving], (here, coef, slopes, bends, design, stride)
+                here, coef, slopes, bends, design, stride = (
+                    np.asarray(array.take(moving, axis=-1)) for array in arrays
                 )
         return result.T
 

@@ -47,7 +47,7 @@ def extremum(state: State, sign: int, bounds: Data, draws: int, seed: Seed) -> E
     inside = ((found > ends[0]) & (found < ends[1])) | (ends[0] == ends[1])
     interior = varies & inside.all(axis=1) & (ends[0] < ends[1]).any()
     # A constant is at its highest everywhere.
-    found[~varies] = rng.uniform(*ends, (np.count_nonzero(~varies), basis.inputs))
+    found[~varies] = rng.uniform(ends[0], ends[1], found[~varies].shape)
     heights = np.einsum("nt,nt->n", basis.design(found), coef)[None]
     return Extremum(
         position_of(box.from_unit(found).T, state.variables),
@@ -66,7 +66,7 @@ def probability_monotone(
     rise = np.sign(np.diff(curves.on(np.array([lower, upper])), axis=0)[0])
     wanted = {"either": rise != 0, "increasing": rise > 0, "decreasing": rise < 0}[direction]
     against = -(rise * curves.slopes.coef).T[wanted]
-    return np.count_nonzero(_highest(against, lower, upper)[1] <= 0) / len(rise)
+    return float(np.sum(_highest(against, lower, upper)[1] <= 0) / len(rise))
 
 
 def _highest(coef: Array, lower: float, upper: float) -> Array:

@@ -17,8 +17,9 @@ from bayespoly._input.noise import NewNoise
 from bayespoly._model.elliptical import elliptical
 from bayespoly._model.state import State
 from bayespoly._questions.box import Box
-from bayespoly._questions.locate import Located, Span, Stretches
+from bayespoly._questions.locate import Located, Span
 from bayespoly._questions.readings import Readings
+from bayespoly._questions.stretches import Stretches
 from bayespoly._types import Array, Data, Index, Integers
 
 _BLOCK = 1024
@@ -85,7 +86,7 @@ class Inverse(Distribution):
             raise ValueError("Only a level has crossings. Call inverse(y, exact=True).")
 
         def count(located: Located) -> Array:
-            logs = [] if located.posterior is None else located.posterior.log_total
+            logs = np.zeros(0) if located.posterior is None else located.posterior.log_total
             return np.asarray(np.append(np.exp(logs), 0.0)[located.number])
 
         return self._gather(count)
@@ -134,7 +135,7 @@ class Inverse(Distribution):
         entries = self._entries.ravel()
         return ((b, self._solver.locate(entries[b])) for b in blocks(len(entries), _BLOCK))
 
-    def _gather(self, compute: Callable[[Located], Array]) -> Any:
+    def _gather(self, compute: Callable[[Located], Array | Integers]) -> Any:
         parts = [np.zeros(0), *(compute(located) for _, located in self._located())]
         return np.concatenate(parts).reshape(self.shape)[()]
 
@@ -172,7 +173,7 @@ def inverse(
     # A stated noise may be far narrower than the gaps between a sampler's draws.
     average = elliptical(state.average) if noise.known else state.average
     readings = Readings(average, values.flatten(), noise, bool(exact))
-    solver = _Solver(readings, Stretches.of(readings, *box.interval("inverse")), box, axis)
+    solver = _Solver(readings, Stretches.of(average, *box.interval("inverse")), box, axis)
     return solver.result(np.arange(values.size).reshape(values.shape))
 
 

@@ -6,11 +6,13 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from bayespoly._distributions.distribution import blocks
 from bayespoly._distributions.roots import rising_roots
 from bayespoly._factor.basis import Basis
-from bayespoly._types import Array, Index, Integers
+from bayespoly._types import Array, Integers
 
 
+@lru_cache(maxsize=64)
 def unit_basis(inputs: int, degree: int) -> Basis:
     return Basis(-np.ones(inputs), np.ones(inputs), degree)
 
@@ -32,11 +34,14 @@ class Polynomials:
 
     def on(self, grid: Array) -> Array:
         """Every polynomial at every point: (points, polynomials)."""
-        return unit_basis(1, len(self.coef) - 1).design(grid[:, None]) @ self.coef
+        return self._terms(grid).T @ self.coef
 
-    def at(self, which: Index, points: Array) -> Array:
+    def at(self, which: Integers, points: Array) -> Array:
         """Each of the chosen polynomials at its own point."""
-        return np.asarray(chebyshev.chebval(points, self.coef[:, which], tensor=False))
+        values = np.empty(len(points))
+        for block in blocks(len(points), 2**16 // len(self.coef)):
+            values[block] = self._combine(which[block], self._terms(points[block]))
+        return values
 
     def grid(self, lower: float, upper: float) -> Array:
         """Rising points that resolve every wiggle, among the data and beyond them."""
@@ -49,19 +54,18 @@ class Polynomials:
             [[lower], np.sort(spread[(spread > lower) & (spread < upper)]), [upper]]
         )
 
-    def solve(self, which: Integers, levels: Array | float, lower: Array, upper: Array) -> Array:
+    def solve(self, which: Integers, levels: Array, lower: Array, upper: Array) -> Array:
         """Where each chosen polynomial meets its level, which it does between the two ends."""
-        chosen = Polynomials(self.coef[:, which])
-        chosen.coef[0] -= levels
-        before, after = chosen.at(slice(None), lower), chosen.at(slice(None), upper)
-        rising = Polynomials(chosen.coef * np.sign(after - before))
-        share = np.divide(before, before - after, out=np.zeros_like(lower), where=before != after)
-        return rising_roots(
-            lambda active, at: (rising.at(active, at), rising.slopes.at(active, at)),
-            lower,
-            upper,
-            lower + share.clip(0, 1) * (upper - lower),
-        )
+        before, after = self.at(which, lower) - levels, self.at(which, upper) - levels
+        sign = np.sign(after - before)
+
+        def evaluate(active: Integers, at: Array) -> tuple[Array, Array]:
+            terms, chosen = self._terms(at), which[active]
+            excess = self._combine(chosen, terms) - levels[active]
+            return sign[active] * excess, sign[active] * self.slopes._combine(chosen, terms)
+
+        share = np.divide(before, before - after, out=np.zeros_like(lower), where=sign != 0)
+        return rising_roots(evaluate, lower, upper, lower + share.clip(0, 1) * (upper - lower))
 
     def highest(self, lower: float, upper: float) -> tuple[Array, Array]:
         """The position and the value of each polynomial's maximum between the bounds."""
@@ -76,7 +80,7 @@ class Polynomials:
         reach = np.maximum(values[cell, which], values[cell + 1, which])
         contends = reach + steepest * np.diff(grid)[cell] >= values.max(axis=0)[which]
         cell, which = cell[contends], which[contends]
-        peaks = self.slopes.solve(which, 0.0, grid[cell], grid[cell + 1])
+        peaks = self.slopes.solve(which, np.zeros(len(which)), grid[cell], grid[cell + 1])
         tops = self.at(which, peaks)
         np.maximum.at(height, which, tops)
         wins = tops == height[which]
@@ -88,6 +92,14 @@ class Polynomials:
         roots = chebyshev.chebroots(chebyshev.chebtrim(self.slopes.coef[:, 0]))
         real = np.unique(roots.real[roots.imag == 0])
         return np.asarray(real[(real > lower) & (real < upper)])
+
+    def _terms(self, points: Array) -> Array:
+        return unit_basis(1, len(self.coef) - 1).design(points[:, None]).T
+
+    def _combine(self, which: Integers, terms: Array) -> Array:
+        return np.asarray(
+            np.einsum("tn,tn->n", self.coef.take(which, axis=1), terms[: len(self.coef)])
+        )
 
 
 @lru_cache(maxsize=64)

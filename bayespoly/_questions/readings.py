@@ -1,21 +1,22 @@
 """How well each x explains each reading. Positions are on the unit scale."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from scipy import special
 
 from bayespoly._distributions.distribution import blocks
-from bayespoly._distributions.mixture import t_cdf, t_logpdf
+from bayespoly._distributions.mixture import Mixture
 from bayespoly._input.noise import NewNoise
 from bayespoly._posterior.average import Average
+from bayespoly._posterior.draws import Draws
 from bayespoly._posterior.protocol import Posterior
+from bayespoly._questions.crossings import log_crossings
 from bayespoly._questions.polynomials import unit_basis
-from bayespoly._types import Array, Index, Integers
-
-_TINY = 1e-300
+from bayespoly._types import Array, Index, Integers, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,70 +35,67 @@ class Readings:
     def design(self, at: Array) -> Array:
         return unit_basis(1, self.average.basis.degree).design(at[:, None])
 
-    def noise_under(self, part: Posterior) -> Array:
-        """Each reading's σ, if this is the degree."""
-        return self.noise.values if self.noise.known else self.noise.values * part.noise
+    def noise_under(self, part: Posterior, which: Integers, rows: Array) -> Array:
+        """The σ of each reading at its row of a design, if this is the degree."""
+        if self.noise.known:
+            return self.noise.values[which]
+        if not isinstance(part, Draws):
+            return self.noise.values[which] * part.noise
+        log_noise = part.log_noise.mean(axis=0)
+        return np.asarray(
+            self.noise.values[which] * np.exp(rows[..., : len(log_noise)] @ log_noise)
+        )
 
-    def tail(self, which: Integers, at: Array) -> Array:
-        """The probability of a reading this far out, on its own side of the curve."""
+    def reach(self, tail: float) -> float:
+        """The number of σ beyond which at most this probability is left."""
+        return float(-special.stdtrit(self._typical.dof.min(), tail))
 
-        def below(which: Integers, rows: Array) -> Array:
-            return self.average.observed(rows, self.noise[which]).cdf(self.values[which])
-
-        probability = self._in_blocks(below, which, at)
-        return np.minimum(probability, 1 - probability)
+    def explained(self, which: Integers, at: Array, tail: float) -> Mask:
+        """Whether at least `tail` of the readings at that x would lie beyond this one."""
+        result, reach = np.zeros(len(at), bool), self.reach(tail)
+        for block, first, place in self._grouped(which, at):
+            observed, values = (
+                self._observed(which[first], at[first])[place],
+                self.values[which[block]],
+            )
+            (close,) = np.nonzero(
+                (np.abs(values - observed.loc) <= reach * observed.scale).any(axis=0)
+            )
+            below = observed[close].cdf(values[close])
+            result[block[close]] = np.minimum(below, 1 - below) >= tail
+        return result
 
     def log_density(self, which: Integers, at: Array) -> Array:
         """Of the reading given x; for an exact level, of the curve's crossings of it."""
-
-        def observed(which: Integers, rows: Array) -> Array:
-            return self.average.observed(rows, self.noise[which]).logpdf(self.values[which])
-
-        return self._in_blocks(self._log_crossings if self.exact else observed, which, at)
-
-    def _in_blocks(
-        self, compute: Callable[[Integers, Array], Array], which: Integers, at: Array
-    ) -> Array:
         result = np.empty(len(at))
-        for block in blocks(len(at), self.average.block):
-            result[block] = compute(which[block], self.design(at[block]))
+        for block, first, place in self._grouped(which, at):
+            values = self.values[which[block]]
+            if self.exact:
+                rows, floor = self.design(at[first]), float(self.noise.values[0])
+                slopes = rows @ self._derivative
+                result[block] = log_crossings(self.average, rows, slopes, place, values, floor)
+            else:
+                result[block] = self._observed(which[first], at[first])[place].logpdf(values)
         return result
+
+    def _grouped(self, which: Integers, at: Array) -> Iterator[tuple[Integers, Integers, Integers]]:
+        """Blocks of entries, the first of each run that shares x and noise, and each one's run."""
+        order = np.argsort(at)
+        for part in blocks(len(at), min(2**16 // len(self._typical.loc), 8192)):
+            block = order[part]
+            is_first = np.ones(len(block), bool)
+            is_first[1:] = (np.diff(at[block]) != 0) | (
+                np.diff(self.noise.values[which[block]]) != 0
+            )
+            yield block, block[is_first], is_first.cumsum() - 1
+
+    def _observed(self, which: Integers, at: Array) -> Mixture:
+        return cast(Mixture, self.average.observed(self.design(at), self.noise[which]))
+
+    @cached_property
+    def _typical(self) -> Mixture:
+        return cast(Mixture, self.average.observed(self.design(np.zeros(1)), NewNoise(np.ones(1))))
 
     @cached_property
     def _derivative(self) -> Array:
         return unit_basis(1, self.average.basis.degree).derivative(0)
-
-    def _log_crossings(self, which: Integers, rows: Array) -> Array:
-        slopes, levels, floor = (
-            rows @ self._derivative,
-            self.values[which],
-            self.noise.values[which],
-        )
-        logs = [_kac_rice(part, rows, slopes, levels, floor) for part in self.average.parts]
-        return np.asarray(special.logsumexp(logs, axis=0, b=self.average.weights[:, None]))
-
-
-def _kac_rice(part: Posterior, rows: Array, slopes: Array, levels: Array, floor: Array) -> Array:
-    """The log of the density of crossings: p(f = level) E(|slope| given that f = level)."""
-    size = max(np.abs(part.root).max(initial=0), floor.max(), _TINY)
-    rows, slopes, root = rows[:, : len(part.mean)], slopes[:, : len(part.mean)], part.root / size
-    errors, slope_errors, dof = root.T @ rows.T, root.T @ slopes.T, np.array(part.dof)
-    scale = np.sqrt(np.einsum("ij,ij->j", errors, errors) + (floor / size) ** 2 + _TINY)
-    with np.errstate(over="ignore"):
-        z = np.clip((levels - rows @ part.mean) / size / scale, -1e50, 1e50)
-    shared = np.einsum("ij,ij->j", errors, slope_errors) / scale
-    variance = np.maximum(np.einsum("ij,ij->j", slope_errors, slope_errors) - shared**2, 0)
-    spread = np.sqrt(variance * (1 + (z * z - 1) / (dof + 1)))
-    steepness = _mean_size(slopes @ part.mean / size + shared * z, spread, dof + 1)
-    return np.asarray(t_logpdf(z, dof) + np.log(np.maximum(steepness / scale, _TINY)))
-
-
-def _mean_size(loc: Array, scale: Array, dof: Array) -> Array:
-    """E|T| for a Student-t."""
-    size = np.abs(loc)
-    z = size / np.maximum(scale, 1e-50 * size + _TINY)
-    excess = 2 * scale * (1 + (z * z + 1) / (dof - 1)) * np.exp(t_logpdf(z, dof))
-    # The term left out is below `excess`, and is slow to compute.
-    (near_zero,) = np.nonzero(excess > 1e-9 * size)
-    excess[near_zero] -= 2 * size[near_zero] * t_cdf(-z[near_zero], dof)
-    return np.asarray(size + excess)
