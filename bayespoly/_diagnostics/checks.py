@@ -139,8 +139,8 @@ class Checks:
         return (
             f"The noise varies{f' beyond what {given}= says' * bool(given)}: it is about "
             f"{rough(ratio)} times as large near {axis.name} = {there} as near {here}. Use "
-            f"bp.sample(x, y, noise_degree={1 if steady else 2}) to learn it, or give each point's sigma= or "
-            "weights=."
+            f"bp.sample(x, y, noise_degree={1 if steady else 2}) to learn it, or give each "
+            "point's sigma= or weights=."
         )
 
     def serial(self) -> str | None:

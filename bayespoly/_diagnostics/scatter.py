@@ -15,6 +15,7 @@ from bayespoly._model.state import State
 from bayespoly._posterior.draws import Draws
 from bayespoly._posterior.pointwise import Nodes, Pointwise
 from bayespoly._posterior.protocol import Sample
+from bayespoly._posterior.true_x import nodes_of
 from bayespoly._types import Array, Index, Integers
 from bayespoly.priors import Gaussian
 
@@ -49,7 +50,7 @@ class Scatter:
 
     @property
     def heavy_tailed(self) -> bool:
-        return self.state.details.get("likelihood", "normal") != "normal"
+        return bool(self.state.details.get("likelihood", "normal") != "normal")
 
     @property
     def noise_varies(self) -> bool:
@@ -126,10 +127,7 @@ class Scatter:
 
     @cached_property
     def _nodes(self) -> Nodes:
-        x, x_sigma = self.data.x, self.data.extra.get("x_sigma")
-        if x_sigma is None:
-            return Nodes.exactly(x)
-        return Nodes(x[None], np.broadcast_to(x_sigma, len(x))[:, None], np.ones(1))
+        return nodes_of(self.data)
 
     @cached_property
     def _centre(self) -> Sample | None:
@@ -143,6 +141,7 @@ class Scatter:
 
 def _resolution(values: Array) -> float:
     """The relative precision that the values were stored in, before they became float64."""
-    with np.errstate(over="ignore", under="ignore"):
-        single = (values.astype(np.float32) == values).all() and (values % 2.0**-8).any()
+    fractions, _ = np.frexp(values)
+    single = not (fractions % 2.0**-24).any() and (fractions % 2.0**-22).any()
+    single = single and ((values % 1).any() or np.abs(values).max() > 2**24)  # Counts are exact.
     return float(np.finfo(np.float32 if single else np.float64).eps)

@@ -13,6 +13,7 @@ from bayespoly._model.state import CLOSED_FORM, State
 from bayespoly._report.equation import equation
 
 _WIDTH = 96
+_DEGREES_LISTED = 5
 _TITLES = {CLOSED_FORM: "Bayesian polynomial fit", "sampling": "Bayesian polynomial fit"}
 
 
@@ -108,7 +109,12 @@ def _degrees(state: State) -> str:
     if len(ranked) == 1:
         text += "No other degree is plausible."
     else:
-        others = ", ".join(f"{degrees[i]} ({percent[i]})" for i in ranked[1:])
+        others = ", ".join(f"{degrees[i]} ({percent[i]})" for i in ranked[1:_DEGREES_LISTED])
+        if len(rest := ranked[_DEGREES_LISTED:]) == 1:
+            others += f", {degrees[rest[0]]} ({percent[rest[0]]})"
+        elif len(rest):
+            span = f"from {degrees[rest].min()} to {degrees[rest].max()}"
+            others += f", and {len(rest)} more {span} ({probability[rest].sum():.0%} together)"
         text += f"Also plausible: {others}. The bands cover them all."
     if state.still_rising:
         text += " The evidence is still rising at the highest degree tried."

@@ -16,7 +16,7 @@ from bayespoly._model.state import CLOSED_FORM
 from bayespoly._types import Array, Data, Seed
 from bayespoly.plots._canvas import PLAIN, add_legend, axes_or_new, framing
 from bayespoly.plots._inputs import draw_profiles, surface
-from bayespoly.plots._points import draw_points, error_bars
+from bayespoly.plots._points import MAX_MARKERS, draw_points, error_bars
 from bayespoly.plots._ruler import Ruler
 from bayespoly.plots._trace import Trace, as_given, checked, quantity
 
@@ -85,6 +85,9 @@ def fit(
         if data and held is not None:
             _draw_data(ax, ruler, held)
         line = trace.draw(ax, x, color)
+        if data and held is not None and len(held.y) > MAX_MARKERS:
+            for edges in list(trace.bands.values())[1:]:  # A light band is lost on a density.
+                ax.plot(x, np.transpose(edges), color=line.get_color(), linewidth=0.6)
         for index, draw in enumerate(draws):
             name = None if index else "curves from the posterior"
             opacity = min(0.6, 1.6 / samples**0.5)

@@ -124,13 +124,14 @@ def _draw_errors(ax: Axes | None, x: Array, errors: Mapping[str, Array]) -> Axes
     values = values[np.isfinite(values)]
     if not len(values):
         raise ValueError("There is no error to draw: the data determine none of these fits.")
-    # An interpolant's zero, or a wild fit's error, would leave no room for the rest.
-    middle = np.median(values)
-    usual = values[(values >= 1e-6 * middle) & (values <= 1e3 * middle)]
+    # Neither an interpolant's zero nor a wild fit's error may flatten the errors that matter.
+    judged = np.concatenate([e for name, e in errors.items() if name != "training"] or [values])
+    judged = judged[np.isfinite(judged)] if np.isfinite(judged).any() else values
+    usual = values[values <= 1e3 * np.median(judged)]
     ax, lower = axes_or_new(ax), 0.0
-    if _needs_log(usual):
+    if _needs_log(judged[judged <= usual.max()]):
         ax.set_yscale("log")
-        lower = usual[usual > 0].min()
+        lower = max(usual[usual > 0].min(), judged[judged > 0].min() / 10)
     with framing(ax, (x.min(), x.max()), (lower, usual.max())):
         for name, error in errors.items():
             ax.plot(x, error, "o-", color=_COLOURS[name], markersize=4, label=name)

@@ -1,12 +1,14 @@
 """Observations: as markers while they can be told apart, and beyond that as a density."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
 
 from bayespoly._distributions.distribution import blocks
 from bayespoly._input.observations import Observations
-from bayespoly._types import Array
+from bayespoly._types import Array, Integers
 from bayespoly.plots._canvas import ink
 
 MAX_MARKERS = 20_000
@@ -35,7 +37,7 @@ def draw_points(
         _draw_density(ax, x, y)
         return
     crowding = max(len(y) / 40, 1)
-    opacity = max(0.85 * crowding**-0.25, 0.2)
+    opacity = max(0.85 * crowding**-0.18, 0.25)
     # Many points would hide the curve, so they go under it.
     style = {"color": ink(), "alpha": opacity, "zorder": 3 if len(y) <= 200 else 1.5}
     if len(y) <= _MAX_ERROR_BARS and (sigma is not None or x_sigma is not None):
@@ -51,7 +53,7 @@ def _draw_density(ax: Axes, x: Array, y: Array) -> None:
     for block in blocks(len(y), 2**17):
         cells = _cell(y[block], y_edges) * _CELLS[0] + _cell(x[block], x_edges)
         counts += np.bincount(cells, minlength=len(counts))
-    shades = LinearSegmentedColormap.from_list("", [to_rgba(ink(), a) for a in (0.2, 0.6)])
+    shades = LinearSegmentedColormap.from_list("", [to_rgba(ink(), a) for a in (0.2, 0.5)])
     mesh = ax.pcolormesh(
         x_edges,
         y_edges,
@@ -61,8 +63,8 @@ def _draw_density(ax: Axes, x: Array, y: Array) -> None:
         rasterized=True,
         zorder=0.9,
     )
-    mesh.sticky_edges.x.clear()
-    mesh.sticky_edges.y.clear()
+    sticky: Any = mesh.sticky_edges  # A mesh would take away the margins.
+    sticky.x[:] = sticky.y[:] = []
 
 
 def _edges(values: Array, cells: int) -> Array:
@@ -71,6 +73,6 @@ def _edges(values: Array, cells: int) -> Array:
     return np.linspace(lower - margin, upper + margin, cells + 1)
 
 
-def _cell(values: Array, edges: Array) -> Array:
+def _cell(values: Array, edges: Array) -> Integers:
     position = (values - edges[0]) / (edges[-1] - edges[0]) * (len(edges) - 1)
-    return np.minimum(position.astype(np.intp), len(edges) - 2)
+    return np.asarray(np.minimum(position.astype(np.intp), len(edges) - 2))
