@@ -1,0 +1,108 @@
+"""Fits in ArviZ's format. Whatever differs between ArviZ 0.23 and ArviZ 1 is in this file."""
+
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Any
+
+import arviz as az
+import numpy as np
+
+from bayespoly._input.options import read_whole
+from bayespoly._model.state import State
+from bayespoly._posterior.pointwise import Pointwise
+from bayespoly._posterior.protocol import Sample
+from bayespoly._posterior.true_x import nodes_of
+from bayespoly._types import Array, Seed
+
+_HAS_DATA_TREES = int(version("arviz").split(".")[0]) >= 1
+#: The pointwise log likelihood is included unasked up to this many numbers, and refused over that.
+_SMALL, _LARGEST = 10_000_000, 500_000_000
+
+
+def to_arviz(state: State, *, draws: int, chains: int, seed: Seed, **options: Any) -> Any:
+    """Independent draws from the posterior of the most probable degree."""
+    shape = read_whole(chains, "chains", 1), read_whole(draws, "draws", 1)
+    rng = np.random.default_rng(seed)
+    return assemble(state, state.best.draw(shape[0] * shape[1], rng), shape, rng, **options)
+
+
+def assemble(
+    state: State,
+    sample: Sample,
+    shape: tuple[int, int],
+    rng: np.random.Generator,
+    whitened: Array | None = None,
+    statistics: Mapping[str, Array] | None = None,
+    *,
+    log_likelihood: bool | None = None,
+    posterior_predictive: bool = False,
+) -> Any:
+    """`sample` holds one chain after another, and `shape` is (chains, draws)."""
+    names, basis = state.variables.names, state.digest.factor.basis
+    noise_basis = basis.up_to(state.details.get("noise_degree", 0))
+    # Converting the departures from the mean keeps their digits where raw powers cancel.
+    to_powers, mean = state.basis.to_powers(), state.best.mean
+    with np.errstate(over="ignore", invalid="ignore"):  # As in Basis.to_powers.
+        centre = to_powers @ mean if state.powers is None else state.powers
+        posterior = {"coef": centre + (sample.coef - mean) @ to_powers.T}
+    if np.ptp(sample.log_noise[:, 0]):
+        posterior["sigma"] = np.exp(sample.log_noise[:, 0])
+    coords: dict[str, Any] = {"term": list(state.basis.labels(names))}
+    if noise_basis.degree:
+        posterior["log_sigma_coef"] = sample.log_noise @ noise_basis.to_powers().T
+        coords["noise_term"] = list(noise_basis.labels(names))
+    if np.isfinite(sample.noise_dof).all():
+        posterior["noise_dof"] = sample.noise_dof
+    drawn = {"posterior": posterior}
+    groups: dict[str, Any] = {}
+
+    size = len(sample.coef) * state.digest.factor.count
+    if log_likelihood is None:
+        log_likelihood = state.data is not None and size <= _SMALL
+    if log_likelihood or posterior_predictive:
+        data = state.require_data("A pointwise log likelihood or posterior predictive")
+        if size > _LARGEST:
+            raise ValueError(
+                f"A value for each draw and point makes {size:,} numbers, over the limit of "
+                f"{_LARGEST:,}. Pass fewer draws to to_arviz()."
+            )
+        both = basis.up_to(max(state.degree, noise_basis.degree))
+        pointwise = Pointwise(sample, both, data, nodes_of(data))
+        if log_likelihood:
+            drawn["log_likelihood"] = {"y": pointwise.log_likelihood()}
+        if posterior_predictive:
+            drawn["posterior_predictive"] = {"y": pointwise.replicate(rng)}
+    for group, variables in drawn.items():
+        groups[group] = {n: v.reshape(*shape, *v.shape[1:]) for n, v in variables.items()}
+    if whitened is not None:
+        groups["posterior"]["whitened"] = whitened
+    if statistics:
+        groups["sample_stats"] = dict(statistics)
+    if (kept := state.data) is not None:
+        groups["observed_data"], groups["constant_data"] = (
+            {"y": kept.y.copy()},
+            {"x": kept.x.copy()},
+        )
+        coords |= {"observation": kept.rows, "input": list(names)}
+    dims = {
+        "coef": ["term"],
+        "log_sigma_coef": ["noise_term"],
+        "whitened": ["parameter"],
+        "y": ["observation"],
+        "x": ["observation", "input"],
+    }
+    if _HAS_DATA_TREES:
+        return az.from_dict(groups, coords=coords, dims=dims)
+    return az.from_dict(**groups, coords=coords, dims=dims)
+
+
+def mixing(draws: Array) -> tuple[Array, Array]:
+    """R-hat, and the lesser of the bulk and tail effective sizes, from (chains, draws, any)."""
+    if len(draws) == 1:  # R-hat needs two chains, and halves serve as well.
+        draws = draws[0, : draws.shape[1] // 2 * 2].reshape(2, -1, draws.shape[2])
+    figures = [
+        (az.rhat(one), min(az.ess(one), az.ess(one, method="tail", prob=(0.05, 0.95))))
+        for one in np.moveaxis(draws, 2, 0)
+    ]
+    r_hat, ess = np.array(figures, dtype=float).T
+    return r_hat, ess

@@ -1,0 +1,6 @@
+"""Sampling with PyMC, for the models that have no closed form."""
+
+from bayespoly._sampling.fit import SampledFit
+from bayespoly._sampling.sample import sample
+
+__all__ = ["SampledFit", "sample"]

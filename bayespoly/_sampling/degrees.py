@@ -1,0 +1,117 @@
+"""Which degrees to weigh, and which of those to sample."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from bayespoly._posterior.selection import Selection, prior_weights
+from bayespoly._sampling.evidence import Estimate, by_importance
+from bayespoly._sampling.kernel import compiled
+from bayespoly._sampling.landscape import Landscape
+from bayespoly._sampling.options import Options
+from bayespoly._sampling.run import Run
+from bayespoly._sampling.setting import Setting
+from bayespoly._types import Mask
+from bayespoly.priors import Flat, Smooth
+
+#: The search ends after this many degrees in a row that are this improbable beside the best.
+_PATIENCE, _HOPELESS = 3, 1 / 200
+_IMPORTANCE_DRAWS = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The degrees that were weighed, with the chains of those that are plausible."""
+
+    setting: Setting
+    options: Options
+    landscapes: dict[int, Landscape]
+    evidence: dict[int, Estimate]
+    runs: dict[int, Run]
+
+    @classmethod
+    def of(cls, setting: Setting, options: Options) -> "Search":
+        search = cls(setting, options, {}, {}, {})
+        layout = "{desc} [{elapsed}]"
+        with tqdm(disable=not options.progress, bar_format=layout) as status:
+            status.set_description_str("Compiling the model (only its first use takes long)")
+            compiled(setting.kind)
+            for degree in np.sort(setting.candidates).tolist():
+                status.set_description_str(f"Weighing degree {degree}")
+                search._weigh(degree)
+                if search._seen_enough():
+                    break
+            # Each run sharpens its degree's evidence, which may make another degree plausible.
+            while waiting := search._worth_sampling():
+                status.set_description_str(f"Sampling degree {waiting[0]}")
+                search.run(waiting[0])
+            status.set_description_str(f"Sampled degree {', '.join(map(str, sorted(search.runs)))}")
+        return search
+
+    @property
+    def selection(self) -> Selection:
+        degrees, candidates = np.array(list(self.evidence)), self.setting.candidates
+        weights = prior_weights(candidates, self.setting.recipe.degree_prior)
+        prior = dict(zip(candidates.tolist(), weights.tolist(), strict=True))
+        values = np.array([estimate.value for estimate in self.evidence.values()])
+        return Selection.weigh(degrees, values, [prior[degree] for degree in self.evidence])
+
+    def run(self, degree: int) -> Run:
+        """The chains of a degree that was weighed, which are run when they are first needed."""
+        if degree not in self.runs:
+            self.runs[degree] = run = Run.of(self.landscapes[degree], self.options)
+            if not isinstance(self.setting.recipe.prior, Flat):
+                self.evidence[degree] = run.evidence
+        return self.runs[degree]
+
+    def only(self, degree: int) -> "Search":
+        """As if that degree had been the only candidate. This search stays as it is."""
+        runs = {degree: self.runs[degree]} if degree in self.runs else {}
+        options = replace(self.options, progress=False)
+        alone = replace(self, options=options, evidence={degree: self.evidence[degree]}, runs=runs)
+        alone.run(degree)
+        return alone
+
+    def _weigh(self, degree: int) -> None:
+        earlier = self.landscapes[max(self.landscapes)].inliers if self.landscapes else None
+        self.landscapes[degree] = landscape = Landscape.of(self.setting, degree, earlier)
+        self.evidence[degree] = Estimate(np.nan, np.nan)
+        if len(self.setting.candidates) > 1:
+            rng = self.options.rng(degree, 0)
+            self.evidence[degree] = by_importance(landscape, _IMPORTANCE_DRAWS, rng)
+
+    def _seen_enough(self) -> bool:
+        """Candidates that the user listed or weighted are all weighed."""
+        recipe = self.setting.recipe
+        if recipe.degrees or recipe.degree_prior or len(self.evidence) <= _PATIENCE:
+            return False
+        selection = self.selection
+        if selection.probability[-_PATIENCE:].max() > _HOPELESS * selection.probability.max():
+            return False
+        # A curve with many turns gains nothing for several degrees, and then a great deal.
+        best = self.landscapes[int(selection.degrees[selection.best])]
+        return all(self._hint(rows) <= max(self.evidence) for rows in (None, best.inliers))
+
+    def _hint(self, inliers: Mask | None) -> int:
+        """The best degree in closed form, which weighs them all at once."""
+        setting, degrees = self.setting, self.setting.candidates
+        problem = setting.problem(int(degrees.max()), inliers)
+        if setting.plain:
+            evidence = setting.recipe.prior.log_evidence(problem, degrees)
+        else:  # A stated σ leaves out the scatter from outliers and from errors in x.
+            evidence = Smooth().log_evidence(replace(problem, noise=None), degrees)
+        selection = Selection.weigh(degrees, evidence[0])
+        return int(selection.degrees[selection.best])
+
+    def _worth_sampling(self) -> list[int]:
+        """Those degrees not yet sampled that may be plausible, given the error of the evidence."""
+        selection = self.selection
+        wanted = selection.plausible
+        for index, (degree, estimate) in enumerate(self.evidence.items()):
+            if degree not in self.runs and not wanted[index]:
+                hopeful = selection.probability.copy()
+                hopeful[index] *= np.exp(3 * estimate.error)
+                wanted[index] = replace(selection, probability=hopeful).plausible[index]
+        ranked = np.argsort(-selection.probability)
+        return [d for d in selection.degrees[ranked[wanted[ranked]]].tolist() if d not in self.runs]

@@ -1,0 +1,146 @@
+"""The fit that sampling returns."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtrit
+
+from bayespoly._distributions.distribution import Distribution
+from bayespoly._distributions.empirical import Empirical
+from bayespoly._fit import Fit
+from bayespoly._input.options import read_positive, read_whole
+from bayespoly._posterior.pointwise import Pointwise
+from bayespoly._posterior.protocol import Sample
+from bayespoly._posterior.true_x import nodes_of
+from bayespoly._types import Array, Data, Index, Integers, Seed
+
+if TYPE_CHECKING:
+    from bayespoly._sampling.degrees import Search
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SampledFit(Fit):
+    """A `Fit` made of a sampler's draws, with `idata` for ArviZ and `model` for PyMC.
+
+    `stderr` and `cov` are the posterior's standard deviations and covariance, and `dof` is
+    infinite. With a Student-t likelihood, `noise_std` is the scale of that distribution.
+    """
+
+    #: None if the fit was loaded from a file.
+    _search: "Search | None" = None
+
+    @cached_property
+    def idata(self) -> Any:
+        """The chains of the most probable degree, in the installed ArviZ's own format."""
+        return self.to_arviz(**({} if self._search is None else self._state.details["idata"]))
+
+    @cached_property
+    def model(self) -> Any:
+        """The `pymc.Model` of the most probable degree."""
+        from bayespoly._sampling.export import pymc_model
+
+        if self._search is None:
+            raise ValueError("A loaded fit has no model, since it has no data. Sample again.")
+        return pymc_model(self._search.landscapes[self.degree])
+
+    @property
+    def convergence(self) -> dict[str, float]:
+        """The worst `r_hat` and `ess`, and the `divergences`, over the plausible degrees."""
+        return dict(self._state.details["convergence"])
+
+    @property
+    def log_evidence_error(self) -> Array:
+        """The standard error of each entry of `selection.log_evidence`."""
+        return np.array(self._state.details["log_evidence_error"], dtype=float)
+
+    @property
+    def noise_dof(self) -> float:
+        """The posterior median of the noise's degrees of freedom; infinite if it is normal."""
+        return float(np.median(self._draws.noise_dof))
+
+    def noise(self, x: Data) -> Distribution:
+        """The distribution of the noise's scale at `x`, for a point of average precision."""
+        points, shape = self._state.variables.points(x)
+        average = self._state.average
+        sample = average.draw(len(self._draws.coef), np.random.default_rng(0))
+
+        def marginals(index: Index) -> Empirical:
+            return Empirical.of(sample.noise_at(self._rows(points[index])).T)
+
+        def draw(count: int, rng: np.random.Generator) -> Array:
+            return average.draw(count, rng).noise_at(self._rows(points))
+
+        return Distribution(marginals, shape, average.block, _draw=draw)
+
+    def outliers(self, threshold: float | None = None) -> Integers:
+        """The positions, in the arrays that were passed, of the points far from the curve.
+
+        Parameters
+        ----------
+        threshold : float, optional
+            How far, in units of the half-width that holds 68% of the noise. By default at least
+            3, and so far that normal noise gets there in one data set out of twenty.
+        """
+        data, average = self._state.require_data("outliers()"), self._state.average
+        if threshold is None:
+            threshold = max(3, -ndtri(0.025 / len(data.y)))
+        sample = average.draw(201, np.random.default_rng(0))
+        residuals = Pointwise(sample, average.basis, data, nodes_of(data)).standardised()
+        # Gross outliers make the tails heavy and the scale small; this width is steadier.
+        residuals /= stdtrit(sample.noise_dof, ndtr(1))[:, None]
+        far = np.abs(np.median(residuals, axis=0)) > read_positive(threshold, "threshold")
+        return np.asarray(data.rows[far])
+
+    def at_degree(self, degree: int) -> Self:
+        """The fit of one of the degrees in `selection`, which is sampled now if it was not yet."""
+        if self._search is None or read_whole(degree, "degree") not in self._search.evidence:
+            return super().at_degree(degree)
+        from bayespoly._sampling.describe import describe, warn_unless_converged
+
+        search = self._search.only(int(degree))
+        state = describe(search, self._state.details["idata"])
+        if degree not in self._search.runs:
+            warn_unless_converged(state)
+        return replace(self, _state=state, _search=search)
+
+    def to_arviz(
+        self,
+        *,
+        draws: int | None = None,
+        chains: int | None = None,
+        seed: Seed = None,
+        **options: Any,
+    ) -> Any:
+        """As `idata`, with other `log_likelihood` and `posterior_predictive` options.
+
+        `draws` and `chains` keep only the first so many.
+        """
+        from bayespoly._report.arviz import assemble
+
+        whole = self._draws
+        index = np.arange(len(whole.coef)).reshape(self._state.details["chains"], -1)
+        for axis, (name, count) in enumerate({"chains": chains, "draws": draws}.items()):
+            if count is not None and read_whole(count, name, 1) > index.shape[axis]:
+                raise ValueError(f"The fit has {index.shape[axis]} {name}. Sample again for more.")
+        kept = np.s_[: chains and int(chains), : draws and int(draws)]
+        rows = index[kept].ravel()
+        sample = Sample(whole.coef[rows], whole.log_noise[rows], whole.noise_dof[rows])
+        whitened, statistics = None, {}
+        if self._search is not None:
+            run = self._search.run(self.degree)
+            whitened = run.whitened[kept].copy()
+            statistics = {name: values[kept].copy() for name, values in run.statistics.items()}
+        rng = np.random.default_rng(seed)
+        return assemble(
+            self._state, sample, index[kept].shape, rng, whitened, statistics, **options
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("idata", "model")}
+
+    @property
+    def _draws(self) -> Sample:
+        assert isinstance(draws := self._state.best, Sample)
+        return draws

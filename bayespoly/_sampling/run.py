@@ -1,0 +1,70 @@
+"""The chains of one degree, run until they pass the checks or more effort seems vain."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from bayespoly._posterior.draws import Draws
+from bayespoly._sampling.carry import carry, systematic
+from bayespoly._sampling.convergence import Convergence
+from bayespoly._sampling.evidence import Estimate, by_bridge
+from bayespoly._sampling.landscape import Landscape
+from bayespoly._sampling.nuts import run_nuts
+from bayespoly._sampling.options import Effort, Options
+from bayespoly._types import Array
+
+_DRAWS, _TUNE, _TARGET_ACCEPT = 1000, 250, 0.8
+#: From this many rows a run takes long enough for a progress bar of its own.
+_MANY_ROWS = 3000
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    landscape: Landscape
+    effort: Effort
+    whitened: Array  # (chains, draws, size)
+    statistics: dict[str, Array]
+    convergence: Convergence
+    evidence: Estimate
+
+    @classmethod
+    def of(cls, landscape: Landscape, options: Options) -> "Run":
+        rng = options.rng(landscape.target.problem.basis.degree, 1)
+        run = cls._once(landscape, options.effort(_DRAWS, _TUNE, _TARGET_ACCEPT), options, rng)
+        for target_accept in (0.95, 0.99):
+            last, checks = run.effort, run.convergence
+            harder = options.effort(
+                last.draws * (1 if checks.mixed else 3),
+                4 * _TUNE,
+                target_accept if checks.divergences else last.target_accept,
+            )
+            if (harder.draws, harder.target_accept) == (last.draws, last.target_accept):
+                break
+            run = cls._once(landscape, harder, options, rng)
+        return run
+
+    @classmethod
+    def _once(
+        cls, landscape: Landscape, effort: Effort, options: Options, rng: np.random.Generator
+    ) -> "Run":
+        rows = landscape.target.rows()
+        density = landscape.modes[0].density(rows)
+        bar = options.progress and len(rows.design) * len(rows.y) >= _MANY_ROWS
+        whitened, statistics = run_nuts(density, effort, options.cores, bar, rng)
+        logp = statistics["lp"] + density.constant
+        evidence = by_bridge(density, whitened, logp, rng)
+        if len(landscape.modes) > 1:
+            carried = carry(landscape, rows, whitened.reshape(-1, density.size), rng)
+            log_weights = carried.logp.reshape(logp.shape) - logp
+            evidence = evidence.plus(Estimate.of_mean(log_weights.ravel()))
+            # Resampled in order and chain by chain, so that the checks see what that costs.
+            chains = zip(carried.whitened.reshape(whitened.shape), log_weights, strict=True)
+            whitened = np.array([z[systematic(softmax(w), len(w), rng)] for z, w in chains])
+        convergence = Convergence.of(whitened, statistics["diverging"])
+        return cls(landscape, effort, whitened, statistics, convergence, evidence)
+
+    def posterior(self) -> Draws:
+        target, frame = self.landscape.target, self.landscape.frame
+        sample = target.sample(frame, self.whitened.reshape(-1, frame.size))
+        return Draws(**vars(sample), hyperparameters=target.hyperparameters)

@@ -1,0 +1,139 @@
+"""The data and the model that the user asked for, checked against each other."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayespoly._factor.basis import Basis, count_terms
+from bayespoly._factor.digest import Digest
+from bayespoly._factor.factor import Factor
+from bayespoly._input.columns import refuse
+from bayespoly._input.observations import Observations
+from bayespoly._model.recipe import Recipe
+from bayespoly._posterior.pointwise import Nodes
+from bayespoly._posterior.problem import Problem
+from bayespoly._sampling.inputs import Kind
+from bayespoly._posterior.selection import prior_weights
+from bayespoly._posterior.true_x import nodes_of
+from bayespoly._types import Array, Integers, Mask
+from bayespoly.priors import Gaussian, Smooth
+
+MAX_SAMPLED_TERMS = 300
+#: The most numbers in the design of a model that reads every row at every step.
+MAX_DESIGN = 50_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    data: Observations
+    digest: Digest
+    recipe: Recipe
+    student: bool
+    noise_degree: int
+
+    def __post_init__(self) -> None:
+        if self.noise_degree and self.noise_stated:
+            raise ValueError(
+                "noise_degree learns how the noise varies, but sigma or beta states it. Leave out "
+                "one; for known relative precisions, pass weights=."
+            )
+        if self.noise_degree and self.noise_basis.size >= len(self.data.y) // 2:
+            raise ValueError(
+                f"noise_degree={self.noise_degree} has {self.noise_basis.size} terms, too many for "
+                f"{len(self.data.y)} points. Lower it."
+            )
+        if (x_sigma := self.data.extra.get("x_sigma")) is not None:
+            self.data.variables.only_axis("x_sigma")
+            refuse(x_sigma < 0, "x_sigma", "negative", "It is a standard deviation, or zero.")
+            x = self.data.x[:, 0]
+            if not np.median(x_sigma) < np.hypot.reduce(x - x.mean()) / np.sqrt(len(x)):
+                raise ValueError(
+                    "x_sigma is as large as the whole spread of x, which leaves nothing to fit a "
+                    "curve to. Check that it is in the units of x; for dates, those are days."
+                )
+
+    @cached_property
+    def kind(self) -> Kind:
+        x_errors = bool(np.any(self.data.extra.get("x_sigma", 0)))
+        return Kind(self.student, self.noise_degree > 0, x_errors)
+
+    @property
+    def plain(self) -> bool:
+        """Whether this is the closed form's own model."""
+        return not any(self.kind)
+
+    @property
+    def noise_stated(self) -> bool:
+        prior = self.recipe.prior
+        return self.digest.factor.noise_known or (isinstance(prior, Gaussian) and bool(prior.beta))
+
+    @property
+    def noise_basis(self) -> Basis:
+        return self.digest.factor.basis.up_to(self.noise_degree)
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        return nodes_of(self.data)
+
+    @cached_property
+    def scatter_from_x(self) -> float:
+        """Roughly how much scatter in y the errors in x cause, the same for every degree."""
+        x, y = (np.abs(v - np.median(v)) for v in (self.data.x[:, 0], self.data.y))
+        # Where most of y is one value, its median deviation is zero.
+        rise = np.median(y) or y.mean()
+        return float(rise * (np.mean(self.data.extra["x_sigma"]) / x.mean()))
+
+    @cached_property
+    def candidates(self) -> Integers:
+        factor, count = self.digest.factor, len(self.data.y)
+        problem = Problem.of(factor, self.digest.through)
+        degrees = self.recipe.candidates(problem, factor.distinct)
+        prior_weights(degrees, self.recipe.degree_prior)  # A wrong length is refused now.
+        # Unless the prior scales with the noise, an interpolating curve leaves it undefined.
+        learns_noise = not self.noise_stated and not (
+            self.plain and isinstance(self.recipe.prior, Gaussian)
+        )
+        if learns_noise and not isinstance(self.recipe.prior, Smooth):
+            spare = problem.sizes(degrees) < count
+            if not spare.all() and (
+                self.recipe.degrees or self.recipe.degree_prior or not spare.any()
+            ):
+                raise ValueError(
+                    f"Degree {degrees[~spare].min()} leaves none of the {count} points to tell the "
+                    "noise by. Lower the degree, pass a known sigma=, or use the default prior."
+                )
+            degrees = degrees[spare]
+        return degrees
+
+    def check_size(self) -> None:
+        # The default candidates are weighed from the lowest up, and seldom far.
+        highest = int(self.candidates.max() if self.recipe.degrees else self.candidates[:6].max())
+        count = len(self.data.y)
+        terms = count_terms(self.data.x.shape[1], highest) + self.noise_basis.size
+        if terms > MAX_SAMPLED_TERMS:
+            raise ValueError(
+                f"The model has {terms:,} terms, and sampling is limited to {MAX_SAMPLED_TERMS}. "
+                "Lower the degree, or use bp.fit."
+            )
+        if not self.plain and count * terms * len(self.nodes.weights) > MAX_DESIGN:
+            raise ValueError(
+                f"This model reads every point at every step, and {count:,} points of {terms} terms "
+                f"are over the limit of {MAX_DESIGN:,} numbers (a ninth of that with x_sigma). "
+                "Pass lower degrees or fewer points, or use bp.fit."
+            )
+
+    def problem(self, degree: int, inliers: Mask | None = None) -> Problem:
+        """The closed form's problem. Outliers are left out, so that they set none of its scales."""
+        factor = self.digest.factor
+        if inliers is not None and not inliers.all():
+            data, precision = self.data, self.data.noise.precision
+            noise = replace(data.noise, precision=None if precision is None else precision[inliers])
+            data = replace(data, x=data.x[inliers], y=data.y[inliers], noise=noise)
+            factor = Factor.of(data, degree).widened(factor.basis.up_to(degree))
+        return Problem.of(factor, self.digest.through).up_to(degree)
+
+    @cached_property
+    def root_precision(self) -> Array:
+        precision = self.data.noise.precision
+        return np.ones(len(self.data.y)) if precision is None else np.sqrt(precision)

@@ -1,0 +1,220 @@
+"""The posterior of one degree, and its expression in whitened parameters."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import block_diag, solve_triangular
+from scipy.special import gammaln
+
+from bayespoly._posterior.problem import Problem
+from bayespoly._posterior.protocol import Sample
+from bayespoly._posterior.solver import Cells, Conditioned, condition_on_one
+from bayespoly._sampling.inputs import DOF_RATE, DOF_SHAPE, Inputs
+from bayespoly._sampling.rows import Rows, directions
+from bayespoly._sampling.setting import Setting
+from bayespoly._types import Array, Mask
+from bayespoly.priors import Gaussian, Smooth
+from bayespoly.priors._smooth import DECAYS, LOG_WEIGHTS
+
+#: A priori, a Chebyshev term of degree k in the log noise is normal with this spread over k.
+_SHAPE_SPREAD = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A centre and a spread for the parameters, which whiten them.
+
+    The parameters are the problem's free coefficients; the log noise's constant term, then its
+    other terms; and, last, log(degrees of freedom − 1). One that is fixed has a row of zeros.
+    """
+
+    centre: Array
+    root: Array  # (parameters, whitened)
+
+    @property
+    def size(self) -> int:
+        return int(self.root.shape[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    setting: Setting
+    problem: Problem
+    cells: Cells
+    cell_log_weights: Array
+    #: The σ that the prior's rows are scaled by, if the prior does not widen with the noise.
+    prior_noise: float | None
+    #: The power of the noise's scale that the spread of the coefficients follows.
+    coef_power: float
+    rounding: float
+    learns_noise: bool
+    hyperparameters: dict[str, float]
+
+    @classmethod
+    def of(cls, setting: Setting, degree: int, inliers: Mask | None) -> tuple["Target", Frame, int]:
+        """With a first frame and the likeliest cell, by the closed form of the presumed inliers."""
+        problem, prior = setting.problem(degree, inliers), setting.recipe.prior
+        pilot = prior.condition(problem)
+        cells, log_weights, noise = pilot.cells, np.zeros(1), pilot.problem.noise
+        prior_noise, coef_power = None, 1.0
+        if isinstance(prior, Smooth):  # The pilot may have needed only some of the cells.
+            cells, log_weights = Smooth.cells(problem), np.repeat(LOG_WEIGHTS, len(DECAYS))
+        elif isinstance(prior, Gaussian) and noise is not None:
+            pilot, log_weights = _well_conditioned(pilot)
+            cells, prior_noise = pilot.cells, float(noise[0])
+            coef_power = float(pilot.hyperparameters["gamma"][0]) / max(problem.size, 1)
+        # As in the closed form, the plain model takes a Gaussian prior's β at its best evidence.
+        learns_noise = not (setting.noise_stated or (setting.plain and noise is not None))
+        found = {name: float(value[0]) for name, value in pilot.hyperparameters.items()}
+        if learns_noise:
+            found.pop("beta", None)
+        target = cls(
+            setting, pilot.problem, cells, log_weights, prior_noise, coef_power,
+            float(problem.rounding[0]), learns_noise, found,
+        )  # fmt: skip
+        cell = int(pilot.weights.argmax())
+        return target, target._first_frame(pilot, cell), cell
+
+    def rows(self) -> Rows:
+        if self.setting.plain:
+            return Rows.of_factor(self.problem)
+        return Rows.of_data(self.setting, self.problem)
+
+    def parameters(self, frame: Frame, whitened: Array) -> Array:
+        """From whitened parameters, in rows, to those that a `Frame` describes."""
+        size, shifts, share = self.problem.size, whitened @ frame.root.T, self._x_share(frame)
+        scale = np.sqrt((1 - share) * np.exp(2 * shifts[:, size]) + share)
+        shifts[:, :size] *= scale[:, None] ** self.coef_power
+        return frame.centre + shifts
+
+    def whiten(self, frame: Frame, parameters: Array) -> Array:
+        """The inverse of `parameters`."""
+        size, shifts, share = self.problem.size, parameters - frame.centre, self._x_share(frame)
+        scale = np.sqrt((1 - share) * np.exp(2 * shifts[:, size]) + share)
+        shifts[:, :size] /= scale[:, None] ** self.coef_power
+        varies = frame.root.any(axis=1)
+        return np.asarray(np.linalg.solve(frame.root[varies], shifts[:, varies].T).T)
+
+    def sample(self, frame: Frame, whitened: Array) -> Sample:
+        """From whitened parameters to the user's units."""
+        problem, parameters = self.problem, self.parameters(frame, whitened)
+        free, log_noise = parameters[:, : problem.size], parameters[:, problem.size : -1].copy()
+        log_noise[:, 0] += np.log(problem.unit[0])
+        dof = 1 + np.exp(parameters[:, -1]) if self.setting.student else np.full(len(free), np.inf)
+        return Sample(problem.origin + problem.unit * free @ directions(problem).T, log_noise, dof)
+
+    def row_noise(self, frame: Frame, rows: Rows) -> Array:
+        """The noise of each row at the centre, which is the row's unit in the model."""
+        level, shape = frame.centre[self.problem.size], frame.centre[self.problem.size + 1 : -1]
+        return np.exp(level + shape @ rows.noise_design)
+
+    def inputs(self, frame: Frame, rows: Rows) -> Inputs:
+        size, nodes, shape = self.problem.size, len(rows.design), self.cells.shape
+        free, level = frame.centre[:size], np.exp(frame.centre[size])
+        coef_map, row_noise = frame.root[:size].T, self.row_noise(frame, rows)
+        curve = np.append(free, 1) @ rows.design
+        share, spreads = self._x_share(frame), self._shape_spreads
+
+        def stacked(design: Array) -> Array:
+            return np.reshape(design[:, :-1] / row_noise, (-1, len(row_noise)))
+
+        scales = np.broadcast_to(self.cells.scales[0], (len(self.cell_log_weights), size))
+        prior_unit = self.prior_noise or level / np.sqrt(1 - share)
+        penalised, prior_power = shape.diagonal() != 0, float(self.prior_noise is None)
+        log_heights = np.log(np.abs(scales * shape.diagonal())[:, penalised] / prior_unit)
+        unseen_rows = len(self.setting.data.y) - len(rows.y)
+        return Inputs(
+            coef_map=np.tile(coef_map, nodes),
+            level_map=frame.root[size, :, None],
+            shape_map=frame.root[size + 1 : -1].T / spreads,
+            dof_map=frame.root[-1, :, None],
+            shape_centre=frame.centre[size + 1 : -1] / spreads,
+            dof_centre=frame.centre[-1],
+            residual=(rows.y - curve[nodes // 2]) / row_noise,
+            design=stacked(rows.design),
+            noise_design=spreads[:, None] * rows.noise_design,
+            node_mask=np.eye(nodes).repeat(size, axis=1),
+            node_centre=(curve - curve[nodes // 2]) / row_noise,
+            rise_design=stacked(rows.rise),
+            rise_centre=np.append(free, 1) @ rows.rise / row_noise,
+            prior_map=coef_map @ shape.T / prior_unit,
+            prior_centre=shape @ free / prior_unit,
+            cell_precision=scales.T**2 / 2,
+            cell_log_weight=self.cell_log_weights + log_heights.sum(axis=1),
+            prior_power=prior_power,
+            coef_power=self.coef_power,
+            scale_power=self.coef_power * size - prior_power * penalised.sum() - unseen_rows,
+            rounding=self.rounding / level**2 / 2,
+            x_share=share,
+        )
+
+    def log_constant(self, frame: Frame, rows: Rows) -> float:
+        """What to add to the model's log density for its integral to be the log evidence."""
+        setting, size, flat = self.setting, self.problem.size, self.cells.flat
+        count, spreads = len(setting.data.y), self._shape_spreads
+        unseen_rows = count - len(rows.y)
+        constant = (
+            np.linalg.slogdet(frame.root[frame.root.any(axis=1)])[1]
+            + setting.digest.factor.log_precision / 2
+            - (count - flat) * np.log(self.problem.unit[0])
+            - np.log(self.row_noise(frame, rows)).sum()
+            - unseen_rows * frame.centre[size]
+            - np.log(spreads).sum()
+            - (size - flat + len(spreads) + unseen_rows) * np.log(2 * np.pi) / 2
+        )
+        if self.learns_noise:  # The prior is flat in the log of the squared scale.
+            constant += np.log(2) + np.log1p(-self._x_share(frame))
+        if setting.student:
+            constant += DOF_SHAPE * np.log(DOF_RATE) - gammaln(DOF_SHAPE)
+        return float(constant)
+
+    def _first_frame(self, pilot: Conditioned, cell: int) -> Frame:
+        size, count = self.problem.size, self.problem.count[0]
+        noise = pilot.moments().noise[0] / self.problem.unit[0]
+        if self.learns_noise:
+            noise = max(noise, np.sqrt(self.rounding / count))
+        ((_, triangles, rotated),) = pilot.solution.only(np.array([cell]))
+        inverse = solve_triangular(triangles[0, 0], np.eye(size))
+        rest = np.zeros(self.setting.noise_basis.size + 1)
+        rest[[0, -1]] = np.log(noise), 1
+        varies = [self.learns_noise, *[True] * (len(rest) - 2), self.setting.student]
+        if not size and not any(varies):
+            raise ValueError(
+                "The exact points fix the curve and the noise is stated, so there is nothing to "
+                "sample. Raise the degree, or use bp.fit."
+            )
+        return Frame(
+            np.concatenate([inverse @ rotated[0, 0, :size], rest]),
+            block_diag(noise * inverse, np.eye(len(rest))[:, varies] / np.sqrt(count)),
+        )
+
+    @property
+    def _shape_spreads(self) -> Array:
+        return np.asarray(_SHAPE_SPREAD / self.setting.noise_basis.exponents[1:].sum(axis=1))
+
+    def _x_share(self, frame: Frame) -> float:
+        if not (self.setting.kind.x_errors and self.learns_noise):
+            return 0.0
+        ratio = self.setting.scatter_from_x / self.problem.unit[0]
+        ratio /= np.exp(frame.centre[self.problem.size])
+        return float(min(ratio / np.hypot(1, ratio), 1 - 1e-12) ** 2)
+
+
+def _well_conditioned(pilot: Conditioned) -> tuple[Conditioned, Array]:
+    """A pilot of one cell, in coordinates where its posterior is white; and the log Jacobian.
+
+    A prior on raw powers has rows so unequal that their products with the coefficients cancel.
+    """
+    problem, size = pilot.problem, pilot.problem.size
+    rows = pilot.cells.scales[0, 0, :, None] * pilot.cells.shape
+    orthogonal, upper = np.linalg.qr(np.vstack([problem.triangle[0], rows]))
+    shape, flat = np.triu(orthogonal[size:], 1), rows.diagonal() == 0
+    shape += np.diag(rows.diagonal() / upper.diagonal())
+    shape[flat] = 0
+    problem = replace(
+        problem,
+        directions=directions(problem) @ solve_triangular(upper, np.eye(size)),
+        triangle=np.triu(orthogonal[:size])[None],
+    )
+    moved = condition_on_one(problem, Cells(shape, np.ones((1, 1, 1))), **pilot.hyperparameters)
+    return moved, -np.log(np.abs(upper.diagonal()[flat])).sum(keepdims=True)
