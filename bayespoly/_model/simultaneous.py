@@ -7,6 +7,7 @@ directions than common ones.
 """
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from scipy import special
@@ -17,6 +18,7 @@ from bayespoly._input.options import read_level
 from bayespoly._model.elliptical import elliptical
 from bayespoly._model.nets import Rows, line_net, overshoot_of, principal_axes, scatter, unit_rows
 from bayespoly._posterior.average import Average
+from bayespoly._posterior.protocol import Posterior
 from bayespoly._types import Array
 
 _DIRECTIONS = 4096
@@ -28,9 +30,9 @@ def simultaneous_band(
 ) -> tuple[Array, Array]:
     """The band at `points` that holds the function on their whole box with probability `level`."""
     level, smooth = read_level(level), elliptical(average)
-    ends = np.array([points.min(axis=0), points.max(axis=0)]) if len(points) else np.zeros((2, 1))
     tail = (1 - level) / 2
-    if np.ptp(ends, axis=0).any():
+    if (points != points[:1]).any():
+        ends = np.array([points.min(axis=0), points.max(axis=0)])
         tail = _solve(_Escapes.of(smooth, rows, ends), 1 - level)
 
     def band(of: Average) -> Array:
@@ -79,19 +81,18 @@ class _Escapes:
     def of(cls, average: Average, rows: Rows, ends: Array) -> "_Escapes":
         rng = np.random.default_rng(0)
 
-        def errors(root: Array) -> Rows:
-            scaled = root / np.abs(root).max(initial=_TINY)
-            return lambda points: unit_rows(rows(points)[:, : len(root)] @ scaled)
+        def errors(part: Posterior) -> Rows:
+            return lambda points: _errors(part, rows(points))
 
         if ends.shape[1] == 1:
             widest = max(average.parts, key=lambda part: len(part.mean))
-            net, overshoot = line_net(average.basis, errors(widest.root), ends), 1.0
+            net, overshoot = line_net(average.basis, errors(widest), ends), 1.0
         else:
             net = scatter(ends, min(max(12 * average.basis.size, 128), 2048), rng)
-            overshoot = overshoot_of(errors(average.parts[average.weights.argmax()].root), net, rng)
-        curve = average.linear(rows(net))
-        assert isinstance(curve, Mixture)
-        on_net = (errors(part.root)(net) for part in average.parts)
+            overshoot = overshoot_of(errors(average.parts[average.weights.argmax()]), net, rng)
+        net_rows = rows(net)
+        curve = cast(Mixture, average.linear(net_rows))
+        on_net = (_errors(part, net_rows) for part in average.parts)
         shapes = [unit_rows(each @ principal_axes(each)) for each in on_net]
         directions = [
             unit_rows(rng.standard_normal((int(_DIRECTIONS * weight) + 128, shape.shape[1])))
@@ -117,6 +118,11 @@ class _Escapes:
             reach = (walls.astype(np.float32) @ self.directions[part]).max(axis=0)
             chances[part] = _mean_survival(reach, walls.shape[1], curve.dof[part, 0])
         return float(curve.weights[:, 0] @ chances)
+
+
+def _errors(part: Posterior, rows: Array) -> Array:
+    root = part.root / np.abs(part.root).max(initial=_TINY)
+    return unit_rows(rows[:, : len(root)] @ root)
 
 
 def _mean_survival(reach: Array, rank: int, dof: float) -> float:

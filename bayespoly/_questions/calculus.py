@@ -55,13 +55,11 @@ def integral(state: State, a: Data, b: Data) -> Distribution:
     # Gauss's rule is exact here. Unlike an antiderivative, it does not cancel on a short interval.
     nodes, weights = special.roots_sh_legendre(average.basis.degree // 2 + 1)
 
-    def mean_rows(index: Index) -> Array:
+    def rows(index: Index) -> Array:
         points = starts[index] + widths[index] * nodes[:, None]
         design = average.basis.design(points.reshape(-1, 1))
-        return np.tensordot(weights, design.reshape(*points.shape, average.basis.size), 1)
-
-    def rows(index: Index) -> Array:
-        return np.asarray(widths[index, None] * mean_rows(index))
+        means = np.tensordot(weights, design.reshape(*points.shape, average.basis.size), 1)
+        return np.asarray(widths[index, None] * means)
 
     return Distribution(
         lambda index: average.linear(rows(index)),
