@@ -1,5 +1,6 @@
 """Least squares at many degrees from one factor, of which each degree is a leading block."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -114,10 +115,11 @@ def _tails(values: Array) -> Array:
 
 def _solvable(problem: Problem, distinct: int, degrees: Integers) -> Mask:
     """Which degrees the data determine."""
-    solvable = problem.sizes(degrees) <= distinct
-    while solvable.any() and not determined(problem.up_to(int(degrees[solvable][-1]))).all():
-        solvable[np.count_nonzero(solvable) - 1] = False
-    return np.asarray(solvable)
+
+    def fails(degree: int) -> bool:
+        return bool(problem.sizes(degree) > distinct or not determined(problem.up_to(degree)).all())
+
+    return np.arange(len(degrees)) < bisect_left(degrees.tolist(), True, key=fails)
 
 
 def _nested_fits(digest: Digest, degrees: Integers) -> Family:

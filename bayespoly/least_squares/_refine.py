@@ -27,6 +27,8 @@ _TOLERANCES = ((500, 1e-12), (100_000, 1e-9))
 #: The most points × terms² to refine, which keeps it under about a second.
 _MAX_WORK = 2e7
 _MAX_STEPS = 20
+#: Up to this condition number the factor itself gives the covariance to 13 digits.
+_WELL_CONDITIONED = 300
 _EPSILON = np.finfo(float).eps
 
 
@@ -40,10 +42,11 @@ def refined(state: State) -> State:
         return state
     with np.errstate(all="ignore"):  # Raw powers may overflow; then there is nothing to restore.
         rough = _Rough.of(state)
-        if (rough.coef_error <= tolerance * np.abs(rough.powers)).all() and (
-            rough.stderr_error <= tolerance
-        ):
-            return replace(state, powers=rough.powers)
+        lost = rough.coef_error > tolerance * np.abs(rough.powers)
+        if len(through := state.digest.through):
+            lost[0] &= through[:, :-1].any(axis=1).all()  # A point at x = 0 gives the intercept.
+        if not lost.any() and _EPSILON * (rough.condition + rough.cancellation) < tolerance:
+            return state
         return _Refinement(state, state.require_data("Refinement"), rough).result()
 
 
@@ -55,8 +58,9 @@ class _Rough:
     spread: Array
     powers: Array
     coef_error: Array
-    #: Relative, and the same for all.
-    stderr_error: float
+    #: The standard errors lose the digits of these two factors: the design's and the residual's.
+    condition: float
+    cancellation: float
 
     @classmethod
     def of(cls, state: State) -> "_Rough":
@@ -75,8 +79,7 @@ class _Rough:
         error = np.abs(to_powers) @ np.abs(best.mean) + sensitivity * (size + condition * residual)
         learnt = 0 < best.dof < math.inf and size > 0
         cancellation = size / max(residual, _EPSILON * size) if learnt else 0
-        stderr_error = _EPSILON * (condition + cancellation)
-        return cls(spread, to_powers @ best.mean, _EPSILON * error, stderr_error)
+        return cls(spread, to_powers @ best.mean, _EPSILON * error, condition, cancellation)
 
 
 @dataclass(frozen=True)
@@ -112,11 +115,12 @@ class _Refinement:
         if not best.dof:
             return replace(state, posteriors={state.degree: Interpolant(mean)}, powers=powers)
         noise = best.noise if best.dof == math.inf else unit * math.sqrt(squares / best.dof)
-        spread, correction = self.rough.spread, self._correction()
-        posterior = StudentT(mean, noise * (spread @ correction), best.dof, noise)
-        root = np.ldexp(
-            _product(to_powers, spread) @ correction * (noise / unit), exponents[:, None]
-        )
+        spread, root = self.rough.spread, None
+        if self.rough.condition > _WELL_CONDITIONED:
+            correction = self._correction()
+            root = _product(to_powers, spread) @ correction * (noise / unit)
+            spread, root = spread @ correction, np.ldexp(root, exponents[:, None])
+        posterior = StudentT(mean, noise * spread, best.dof, noise)
         return replace(state, posteriors={state.degree: posterior}, powers=powers, powers_root=root)
 
     def _converge(self) -> tuple[Doubled, float]:
@@ -130,7 +134,7 @@ class _Refinement:
             residual = y - self._terms.dot(coef[:, None], axis=0)
             weighted = self._weigh(residual)
             step = self._step(coef, self._terms.dot(weighted, axis=1))
-            distance = np.linalg.norm(factor.triangle @ step)
+            distance = math.hypot(*(factor.triangle @ step))
             if not negligible < distance < last / 2:
                 break
             coef, last = coef + Doubled.of(step), distance

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -38,7 +39,7 @@ class Ridge(Prior):
         if not self.penalty:
             found = {"penalty": penalty, "gamma": np.full_like(penalty, problem.size)}
             return replace(Flat().condition(problem), hyperparameters=found)
-        problem, shape = on_powers(problem, self.penalize_intercept)
+        problem, shape = on_powers(problem, self.penalize_intercept)[:2]
         scale = np.sqrt(penalty)
         cell = Cells(shape, scale[:, None, None])
         gamma = effective_parameters(problem, shape, scale)
@@ -131,7 +132,7 @@ def _choose_penalty(
     """The penalty of least leave-one-out error, and that error."""
     if len(data.y) < 2:
         raise ValueError("One point cannot choose a penalty. Pass more points, or give penalty.")
-    problem, shape = on_powers(Problem.of(digest.factor, digest.through), penalize_intercept)
+    problem, shape = on_powers(Problem.of(digest.factor, digest.through), penalize_intercept)[:2]
     at_a_time = max(2**20 // max(problem.size, 1) ** 2, 1)
 
     def errors(log_penalties: Array) -> Array:
@@ -139,18 +140,32 @@ def _choose_penalty(
         families = (partial(_ridge_fits, np.exp(b / 2), penalize_intercept) for b in batches)
         return np.concatenate([Validation(data, digest, f).leave_one_out() for f in families])
 
-    lowest, highest = (float(end[0]) for end in log_penalty_range(problem, shape))
-    # Each direction of the fit takes about four units of ln λ to shrink, so no dip is narrower.
-    grid = np.linspace(lowest, highest, max(math.ceil(highest - lowest), 10))
+    grid = _log_penalties(problem, shape)
     coarse = errors(grid)
-    start = grid[[np.nanargmin(coarse)]]
-    best = refine_maximum(lambda trials: -errors(trials[0])[None], start, grid[1:2] - grid[0])
+    # Of penalties that do equally well, the strongest.
+    start = grid[coarse <= np.nanmin(coarse) * (1 + 1e-10)][-1:]
+    best = refine_maximum(lambda trials: -errors(trials[0])[None], start, np.ones(1))
     return math.exp(best[0]), float(errors(best)[0])
+
+
+def _log_penalties(problem: Problem, shape: Array) -> Array:
+    """Whole steps of ln λ. A direction takes about four of them to shrink, so no dip is missed."""
+    lowest, highest = (end[0] for end in log_penalty_range(problem, shape))
+    grid = np.arange(lowest, highest + 1)
+    rank = np.linalg.matrix_rank(problem.triangle[0], rtol=1e-13) if problem.size else 0
+    if rank == problem.size:
+        return grid
+
+    # Once the directions that the data determine are free, less penalty only frees rounding error.
+    def shrinks(log_penalty: float) -> bool:
+        return bool(effective_parameters(problem, shape, np.exp([log_penalty / 2])) < rank - 1e-8)
+
+    return grid[bisect_left(grid.tolist(), True, hi=len(grid) - 1, key=shrinks) :]
 
 
 def _ridge_fits(scales: Array, penalize_intercept: bool, digest: Digest) -> Family:
     """One fit for each √λ, solved together as if they were so many series."""
-    problem, shape = on_powers(Problem.of(digest.factor, digest.through), penalize_intercept)
+    problem, shape = on_powers(Problem.of(digest.factor, digest.through), penalize_intercept)[:2]
     fits = len(scales)
     copies = replace(problem, noise=np.ones(1)).select(np.zeros(fits, int))
     moments = condition_on_one(copies, Cells(shape, scales[:, None, None])).moments()

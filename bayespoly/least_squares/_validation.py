@@ -14,8 +14,8 @@ from bayespoly._input.noise import Noise
 from bayespoly._input.observations import Observations
 from bayespoly._types import Array, Index, Integers
 
-#: Numbers per block of rows, few enough to stay in the cache.
-_BLOCK = 2**16
+#: Numbers per block of rows, few enough to stay in the cache and off the slow path of malloc.
+_BLOCK = 15_000
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""NIST's Statistical Reference Datasets for linear regression, and how many digits a fit gets right.
+"""NIST's Statistical Reference Datasets for linear regression, and the digits a fit gets right.
 
 Run as a script, with BAYESPOLY_REFERENCE_DATA set, it prints the table of docs/least-squares.md.
 """
