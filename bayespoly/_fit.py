@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from bayespoly._diagnostics import Diagnostics, diagnose
+from bayespoly._diagnostics import Diagnostics, diagnose, findings
 from bayespoly._factor.chunked import digest_chunks, is_chunked
 from bayespoly._factor.digest import Digest
 from bayespoly._input.observations import observe
@@ -72,12 +72,14 @@ class Fit(Answers):
             self._state, x, y, missing, sigma=sigma, weights=weights, noise_cov=noise_cov
         )
         state.warn_if_still_rising()
-        # A subclass that reports how its degree was chosen has nothing true left to say.
-        return Fit(state) if self._state.details else replace(self, _state=state)
+        # The scores by which a criterion chose the degree do not hold for the new data.
+        return Fit(state) if "criterion" in self._state.details else replace(self, _state=state)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit, without its observations, as JSON that `bp.load` reads."""
-        storage.write(self._state, path)
+        # The findings need the observations, so they are saved in words.
+        details = {**self._state.details, "findings": findings(self._state)}
+        storage.write(replace(self._state, details=details), path)
 
     def __repr__(self) -> str:
         return str(self.summary())

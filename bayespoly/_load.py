@@ -4,6 +4,7 @@ import os
 
 from bayespoly._fit import Fit
 from bayespoly._report import storage
+from bayespoly._sampling.fit import SampledFit
 from bayespoly.least_squares import DescentFit, RidgeFit, SelectedFit
 from bayespoly.least_squares._ridge import Ridge
 from bayespoly.priors import Flat, Gaussian, Prior, Smooth
@@ -14,7 +15,11 @@ _PRIORS: dict[str, type[Prior]] = {
     "Flat": Flat,
     "Ridge": Ridge,
 }
-_FITS: dict[str, type[Fit]] = {"ridge": RidgeFit, "gradient descent": DescentFit}
+_FITS: dict[str, type[Fit]] = {
+    "ridge": RidgeFit,
+    "gradient descent": DescentFit,
+    "sampling": SampledFit,
+}
 
 
 def load(path: str | os.PathLike[str]) -> Fit:

@@ -93,9 +93,18 @@ class State:
         return bool(self.recipe.still_rising(self.degree, len(self.variables.axes)))
 
     def posterior(self, degree: int) -> Posterior:
-        if degree not in self.posteriors:
-            conditioned = self.recipe.prior.condition(self.problem.up_to(degree))
-            self.posteriors[degree] = closed_form(conditioned)
+        if degree in self.posteriors:
+            return self.posteriors[degree]
+        if self.method == "sampling":
+            raise ValueError(
+                f"Degree {degree} was too improbable to be sampled. Sample again with {degree=}."
+            )
+        # The best degree's rivals are all needed as soon as one is, and can share their work.
+        plausible = self.selection.degrees[self.selection.plausible]
+        rivals = plausible[plausible != self.degree]
+        wanted = rivals if degree in rivals else np.array([degree])
+        each = self.recipe.prior.condition_each(self.problem, wanted)
+        self.posteriors.update(zip(wanted.tolist(), map(closed_form, each), strict=True))
         return self.posteriors[degree]
 
     def require_data(self, call: str) -> Observations:
@@ -118,6 +127,7 @@ class State:
             recipe=Recipe(self.recipe.prior, (degree,)),
             selection=Selection.weigh(np.array([degree]), self.selection.log_evidence[found]),
             posteriors={degree: self.posterior(degree)},
+            details={name: value for name, value in self.details.items() if name != "findings"},
             powers=self.powers if degree == self.degree else None,
             powers_root=self.powers_root if degree == self.degree else None,
         )

@@ -5,7 +5,7 @@ A prior may be a mixture of such triangles, its cells. Least squares is the cell
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -78,6 +78,20 @@ class Solution:
             return ((batch, *self._rotate(self.cells[batch])) for batch in self._batches)
         self._kept = self._kept or self._rotate(self.cells)
         return iter([(slice(None), *self._kept)])
+
+    def up_to(self, degree: int) -> "Solution":
+        """The solution at a lower degree, whose triangles are the leading blocks of these."""
+        if degree == self.problem.basis.degree:
+            return self
+        problem = self.problem.up_to(degree)
+        size, scales = problem.size, self.cells.scales
+        lower = Solution(problem, Cells(self.cells.shape[:size, :size], scales[..., :size]))
+        if len(self._batches) == 1:
+            ((_, triangles, rotated),) = self
+            # What the dropped coefficients had explained is in the rest of `rotated` already.
+            lower.problem = replace(problem, misfit=self.problem.misfit)
+            lower._kept = triangles[..., :size, :size], rotated
+        return lower
 
     def only(self, cells: Integers) -> Iterable[tuple[slice, Array, Array]]:
         if self._kept is None:

@@ -48,6 +48,6 @@ class Flat(Prior):
 
 
 def determined(problem: Problem) -> Mask:
-    """For each design, whether every column adds more than rounding to those before it."""
-    new = np.abs(problem.triangle.diagonal(axis1=1, axis2=2))
-    return np.asarray((new > 1e-14 * np.sqrt(problem.count.max())).all(axis=1))
+    """For each design, whether no combination of its columns is lost in their rounding."""
+    singular = np.linalg.svd(problem.triangle, compute_uv=False)
+    return np.asarray((singular > 1e-14 * np.sqrt(problem.count.max())).all(axis=1))

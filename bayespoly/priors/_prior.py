@@ -1,6 +1,7 @@
 """What a prior must do."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
@@ -20,9 +21,14 @@ class Prior(ABC):
     def condition(self, problem: Problem) -> Conditioned:
         """The posterior at the problem's own degree."""
 
+    def condition_each(self, problem: Problem, degrees: Integers) -> Iterator[Conditioned]:
+        return (self.condition(problem.up_to(degree)) for degree in degrees.tolist())
+
     def log_evidence(self, problem: Problem, degrees: Integers) -> Array:
         """log p(y | degree), of shape (series, degrees)."""
-        return np.column_stack([self.condition(problem.up_to(d)).log_evidence for d in degrees])
+        return np.column_stack(
+            [each.log_evidence for each in self.condition_each(problem, degrees)]
+        )
 
     def candidates(self, degrees: tuple[int, ...] | None, inputs: int) -> tuple[int, ...] | None:
         """The degrees to try, given those asked for. Refuses those that the prior cannot serve."""

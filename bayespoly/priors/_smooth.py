@@ -1,5 +1,6 @@
 """The default prior: Chebyshev coefficients that decay geometrically."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -14,8 +15,8 @@ _STEP = 1.5
 #: The log ratio of the linear coefficient's variance to the noise's, up to beyond float64's reach.
 LEVELS = np.arange(-6, 90 + _STEP, _STEP)
 #: How fast the log variance falls with each degree.
-DECAYS = np.array([0, 0.35, 0.7, 1.1])
-_weights = 1 / (1 + (LEVELS / 4) ** 2)
+DECAYS = np.array([0.3, 0.7, 1.2, 2.0])
+_weights = 1 / (1 + ((LEVELS - 1) / 2) ** 2)
 #: The log prior probability of a cell, at each level.
 LOG_WEIGHTS = np.log(_weights / _weights.sum() / len(DECAYS))
 
@@ -35,8 +36,14 @@ class Smooth(Prior):
         solution, weights, evidence = _weigh_cells(problem, np.array([problem.size]))
         return Conditioned(solution, weights[..., 0], evidence[:, 0])
 
+    def condition_each(self, problem: Problem, degrees: Integers) -> Iterator[Conditioned]:
+        highest = problem.up_to(int(degrees.max()))
+        solution, weights, evidence = _weigh_cells(highest, problem.sizes(degrees))
+        for k, degree in enumerate(degrees.tolist()):
+            yield Conditioned(solution.up_to(degree), weights[..., k], evidence[:, k])
+
     def log_evidence(self, problem: Problem, degrees: Integers) -> Array:
-        return _weigh_cells(problem.up_to(degrees.max()), problem.sizes(degrees))[2]
+        return _weigh_cells(problem.up_to(int(degrees.max())), problem.sizes(degrees))[2]
 
     @staticmethod
     def cells(problem: Problem, count: int | None = None) -> Cells:

@@ -17,7 +17,7 @@ def smooth(x, y, degree, weights=None, sigma=None):
     variance = 1 / precision.mean()
     precision = precision / precision.mean()
     levels = np.arange(-6, 90.1, 1.5)
-    prior = 1 / (1 + (levels / 4) ** 2)
+    prior = 1 / (1 + ((levels - 1) / 2) ** 2)
     root = np.sqrt(precision)
     # The evidence under a flat intercept is the density of the contrasts of y.
     contrasts = np.linalg.svd(root[None])[2][1:]
@@ -25,7 +25,7 @@ def smooth(x, y, degree, weights=None, sigma=None):
 
     logs, means, scales, variances = [], [], [], []
     for a, weight in zip(levels, prior / prior.sum() / 4, strict=True):
-        for b in (0, 0.35, 0.7, 1.1):
+        for b in (0.3, 0.7, 1.2, 2.0):
             g = np.exp(a - b * np.arange(degree))
             vectors, singular, _ = np.linalg.svd(shape * np.sqrt(g))
             eigenvalues = 1 + np.pad(singular**2, (0, n - 1 - len(singular)))
