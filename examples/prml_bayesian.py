@@ -6,7 +6,7 @@ import numpy as np
 import bayespoly as bp
 
 rng = np.random.default_rng(1)
-x = rng.uniform(0, 1, 25)
+x = (0.1 + 0.618 * np.arange(25)) % 1  # Each new point falls in a gap between the earlier ones.
 y = np.sin(2 * np.pi * x) + rng.normal(0, 0.3, 25)
 prior = bp.priors.Gaussian(alpha=5e-3, beta=11.1)
 

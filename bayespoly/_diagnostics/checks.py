@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from bayespoly._diagnostics.classical import chi_square, f_test, lack_of_fit
+from bayespoly._diagnostics.classical import FTest, about_repeats, chi_square, f_test, lack_of_fit
 from bayespoly._diagnostics.outliers import Outliers
 from bayespoly._diagnostics.patterns import correlation, local_noise, unevenness
 from bayespoly._diagnostics.projection import Projection
@@ -60,7 +60,8 @@ class Checks:
         if gain < 0.005:
             return None
         state = self.scatter.state
-        remedy = "Raise the degree, or let bp.fit(x, y) choose it."
+        call = "bp.sample" if state.method == "sampling" else "bp.fit"
+        remedy = f"Raise the degree, or let {call}(x, y) choose it."
         if state.degree < state.selection.degrees[-1] and self.contaminated:
             remedy = "Stray points hide this from the choice of degree, so see to them first."
         elif state.still_rising:
@@ -72,17 +73,7 @@ class Checks:
         )
 
     def repeats(self) -> str | None:
-        scatter, clean, fitted = self.scatter, self._outliers.clean, self._outliers.fitted
-        if self.exact or scatter.data.noise.root is not None or scatter.data.extra:
-            return None
-        values, weight = self._values[clean], scatter.weight(self._rows)
-        test = lack_of_fit(fitted, self._x, values, weight, scatter.rounding)
-        if test is None or test.p_value > _LEVELS["repeats"]:
-            return None
-        excess = (test.statistic - 1) * test.dof[0] / fitted.dof
-        # Repeats that agree exactly are copies of a row, and say nothing about the noise.
-        copies = test.statistic * test.dof[0] * (2 * scatter.rounding) ** 2 >= fitted.squares
-        if excess < 0.01 or copies:
+        if (test := self._repeats) is None:
             return None
         return (
             "Lack of fit: the curve misses the points at repeated x by more than their own scatter "
@@ -200,6 +191,21 @@ class Checks:
         return self._outliers.fitted.orthonormal(self._design[self._outliers.clean])
 
     @cached_property
+    def _repeats(self) -> FTest | None:
+        """The test of the curve against the scatter at repeated x, if the curve fails it."""
+        scatter, clean, fitted = self.scatter, self._outliers.clean, self._outliers.fitted
+        if self.exact or not scatter.repeats_independent:
+            return None
+        values, weight = self._values[clean], scatter.weight(self._rows)
+        test = lack_of_fit(fitted, self._x, values, weight, scatter.rounding)
+        if test is None or test.p_value > _LEVELS["repeats"]:
+            return None
+        excess = (test.statistic - 1) * test.dof[0] / fitted.dof
+        # Repeats that agree exactly are copies of a row, and say nothing about the noise.
+        copies = test.statistic * test.dof[0] * (2 * scatter.rounding) ** 2 >= fitted.squares
+        return None if excess < 0.01 or copies else test
+
+    @cached_property
     def _serial(self) -> tuple[float, str] | None:
         """The strongest correlation that is significant, and in words the order that shows it."""
         if self.exact:
@@ -225,20 +231,25 @@ class Checks:
 
     @cached_property
     def _uneven(self) -> _Uneven | None:
-        scatter, clean = self.scatter, self._outliers.clean
+        scatter, clean, span = self.scatter, self._outliers.clean, self._span
         if self.exact or scatter.noise_varies:
             return None
         sizes = np.abs(self._outliers.fitted.standardised(self._design, self._values))[clean]
         weight = scatter.weight(self._rows) if scatter.data.noise.root is None else None
-        variables = [*self._x.T, *([] if weight is None else [weight])]
+        variables = np.array([*self._x.T, *([] if weight is None else [weight])])
         shared = 0.0 if self._serial is None else self._serial[0] ** 2
-        p_values = [
-            unevenness(sizes, self._span, v, (1 + shared) / (1 - shared)) for v in variables
-        ]
+        inflation = (1 + shared) / (1 - shared)
+        if self._repeats is not None:
+            # The curve's misses would pass for noise. Within a pair, both sizes are the same.
+            within, slack = about_repeats(self._x, self._values[clean], weight)
+            kept, inflation = slack > 1e-3, 2.0
+            sizes = np.abs(within[kept]) / np.sqrt(slack[kept])
+            span, variables = span[kept, :0], variables[:, kept]
+        p_values = [unevenness(sizes, span, each, inflation) for each in variables]
         variable = int(np.argmin(p_values))
         if p_values[variable] * len(variables) > _LEVELS["uneven"]:
             return None
-        middles, noise = local_noise(sizes[sizes > 0], variables[variable][sizes > 0])
+        middles, noise = local_noise(sizes, variables[variable])
         large = noise.max() > _LEAST_UNEVENNESS * noise.min()
         return _Uneven(variable, middles, noise) if large else None
 

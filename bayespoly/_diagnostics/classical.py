@@ -45,11 +45,17 @@ def lack_of_fit(
     fitted: Projection, x: Array, values: Array, weight: Array | None, rounding: float
 ) -> FTest | None:
     """The misses of the curve, against the scatter among the points that share an x."""
+    within, slack = about_repeats(x, values, weight)
+    return f_test(fitted, float(within @ within), round(float(slack.sum())), rounding)
+
+
+def about_repeats(x: Array, values: Array, weight: Array | None) -> tuple[Array, Array]:
+    """The values less the mean at their x, and the share of the noise's variance left in each."""
     groups = _groups(x)
     weight = np.ones(len(values)) if weight is None else weight
-    means = np.bincount(groups, weight * values) / np.bincount(groups, weight**2)
-    within = values - weight * means[groups]
-    return f_test(fitted, float(within @ within), len(values) - len(means), rounding)
+    totals = np.bincount(groups, weight**2)[groups]
+    within = values - weight * (np.bincount(groups, weight * values)[groups] / totals)
+    return within, 1 - weight**2 / totals
 
 
 def _groups(x: Array) -> Integers:

@@ -112,7 +112,7 @@ def diagnose(state: State) -> Diagnostics:
     else:
         left_out, pareto_k = leave_out(scatter), None
     stated, repeats, found = scatter.stated, None, verdict(scatter)
-    if data.noise.root is None and not data.extra:
+    if scatter.repeats_independent:
         repeats = lack_of_fit(fitted, data.x, values, scatter.weight(slice(None)), scatter.rounding)
     return Diagnostics(
         data.rows,

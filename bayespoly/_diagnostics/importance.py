@@ -18,20 +18,14 @@ from bayespoly._types import Array
 def reweigh(scatter: Scatter, draws: Draws, leverage: Array) -> tuple[LeftOut, Array]:
     """Each point under the draws, weighted to forget it; and the Pareto k of those weights."""
     result, data, basis = np.empty((4, scatter.count)), scatter.data, scatter.state.basis
-    unit, root = scatter.state.digest.factor.unit, data.noise.root
-    for rows in scatter.blocks if root is not None else blocks(scatter.count, 2**20 // draws.cost):
+    unit = scatter.state.digest.factor.unit
+    for rows in blocks(scatter.count, 2**20 // draws.cost):
         pointwise = scatter.pointwise(draws, rows)
         log_likelihood = pointwise.log_likelihood().T
         log_weights, pareto_k = smoothed(-log_likelihood)
         weights = np.exp(log_weights)
         errors = (data.y[rows, None] - basis.design(data.x[rows]) @ draws.coef.T) / unit
-        if root is None:
-            z = pointwise.standardised().T
-        else:  # The other points tell something of this one's noise, too.
-            inverse = scatter.whiten(np.eye(scatter.count), rows)
-            own = np.linalg.norm(inverse, axis=0)[:, None]
-            errors = inverse.T @ (inverse @ errors) / own**2
-            z = errors * own * (unit / data.noise.scale)
+        z = pointwise.standardised().T
         mean = np.vecdot(weights, z)
         result[:, rows] = (
             unit * np.vecdot(weights, errors),

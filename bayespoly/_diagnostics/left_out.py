@@ -17,7 +17,7 @@ from bayespoly._distributions.distribution import blocks
 from bayespoly._distributions.mixture import t_logpdf
 from bayespoly._factor.triangles import stack, triangle
 from bayespoly._posterior.problem import Problem
-from bayespoly._posterior.solver import Cells, Solution, log_evidence
+from bayespoly._posterior.solver import Cells, Solution, log_evidence, score
 from bayespoly._types import Array
 from bayespoly.priors import Smooth
 from bayespoly.priors._smooth import DECAYS, LOG_WEIGHTS
@@ -62,7 +62,8 @@ class _Models:
     scatter: Scatter
     problem: Problem
     cells: Cells
-    log_prior: Array
+    #: The log posterior probability of each cell, up to a constant.
+    log_weight: Array
 
     @classmethod
     def of(cls, scatter: Scatter) -> "_Models":
@@ -70,14 +71,17 @@ class _Models:
         problem, prior = state.problem.up_to(state.degree), state.recipe.prior
         if not isinstance(prior, Smooth):
             conditioned = prior.condition(problem)
-            return cls(scatter, conditioned.problem, conditioned.cells, np.zeros(1))
-        every = cls(scatter, problem, Smooth.cells(problem), np.repeat(LOG_WEIGHTS, len(DECAYS)))
-        kept = np.argsort(-every._solved.log_weight[:, 0])[: max(_BUDGET // scatter.count, 1)]
-        return cls(scatter, problem, every.cells[kept], every.log_prior[kept])
+            return cls(scatter, conditioned.problem, conditioned.cells, np.zeros((1, 1)))
+        # Without an outlier the data may favour cells that have no weight with it, so take all.
+        cells = Smooth.cells(problem)
+        evidence = log_evidence(problem, cells, score(problem, cells, np.array([problem.size])))[0]
+        log_weight = evidence + np.repeat(LOG_WEIGHTS, len(DECAYS))[:, None]
+        kept = np.argsort(-log_weight[:, 0])[: max(_BUDGET // scatter.count, 1)]
+        return cls(scatter, problem, cells[kept], log_weight[kept])
 
     @property
     def cost(self) -> int:
-        return len(self.log_prior) * (self.problem.size + 8)
+        return len(self.log_weight) * (self.problem.size + 8)
 
     def rows(self, block: slice) -> tuple[Array, Array]:
         """What each point adds to the whitened [design | y], and its weight in that.
@@ -100,12 +104,12 @@ class _Models:
         squares = np.maximum(solved.squares - residuals**2 / slack, 1e-14 * solved.squares)
         errors = residuals / slack
         scale, log_density = self._predictive(errors, 1 / slack, squares)
-        log_weight = solved.log_weight - np.nan_to_num(log_density)
+        log_weight = self.log_weight - np.nan_to_num(log_density)
         unsafe = slack < _FRAGILE
         if self.problem.noise is None and self._dof > 0:
             unsafe |= squares * slack < _FRAGILE**1.5 * solved.squares
         fragile = (unsafe & (log_weight > log_weight.max(axis=0) - 40)).any(axis=0)
-        mean_leverage = np.minimum(softmax(solved.log_weight[:, 0]) @ leverage, 1)
+        mean_leverage = np.minimum(softmax(self.log_weight[:, 0]) @ leverage, 1)
         return np.array([mean_leverage, *_mixed(log_weight, errors, scale, log_density)]), fragile
 
     def refitted(self, index: int, row: Array) -> Array:
@@ -121,10 +125,13 @@ class _Models:
             misfit=reduced[size, size:] ** 2,
             count=self.problem.count - 1,
         )
-        solved = replace(self, problem=problem)._solved
-        spread, errors = solved.at(row[None])
-        predictive = self._predictive(errors, 1 + spread, solved.squares)
-        return np.ravel(_mixed(solved.log_weight, errors, *predictive))
+        rest, prior = replace(self, problem=problem), self.scatter.state.recipe.prior
+        if isinstance(prior, Smooth) and (self._dof or problem.noise is not None):
+            conditioned = prior.condition(problem)
+            rest = replace(rest, cells=conditioned.cells, log_weight=np.log(conditioned.weights.T))
+        spread, errors = rest._solved.at(row[None])
+        predictive = self._predictive(errors, 1 + spread, rest._solved.squares)
+        return np.ravel(_mixed(rest.log_weight, errors, *predictive))
 
     @property
     def _dof(self) -> int:
@@ -132,18 +139,13 @@ class _Models:
 
     @cached_property
     def _solved(self) -> "_Solved":
-        problem, size = self.problem, self.problem.size
-        solution = Solution(problem, self.cells)
-        scores, log_weight = solution.scores(np.array([size])), self.log_prior[:, None]
-        if len(log_weight) > 1 and (problem.noise is not None or problem.count > self.cells.flat):
-            log_weight = log_weight + log_evidence(problem, self.cells, scores)[0]
+        solution, size = Solution(self.problem, self.cells), self.problem.size
         inverses, means = [], []
         for _, triangles, rotated in solution:
             inverses.append(np.linalg.solve(triangles[0], np.eye(size)))
             means.append(np.linalg.solve(triangles[0], rotated[0, :, :size, None])[..., 0])
-        return _Solved(
-            np.concatenate(inverses), np.concatenate(means), scores.squares[0], log_weight
-        )
+        squares = solution.scores(np.array([size])).squares[0]
+        return _Solved(np.concatenate(inverses), np.concatenate(means), squares)
 
     def _predictive(self, errors: Array, spread: Array, squares: Array) -> tuple[Array, Array]:
         """The scale of each cell's prediction, and the log density of its error."""
@@ -175,7 +177,6 @@ class _Solved(NamedTuple):
     inverses: Array
     means: Array
     squares: Array
-    log_weight: Array
 
     def at(self, rows: Array) -> tuple[Array, Array]:
         """For each (cell, row): the curve's variance over the noise's, and the residual."""

@@ -57,6 +57,11 @@ class Scatter:
         return bool(self.state.details.get("noise_degree"))
 
     @property
+    def repeats_independent(self) -> bool:
+        """Whether points at one x measure the same value, each with noise of its own."""
+        return self.data.noise.root is None and "x_sigma" not in self.data.extra
+
+    @property
     def stated(self) -> float | None:
         """The standard deviation that the user's statement about the noise implies."""
         factor, prior = self.state.digest.factor, self.state.recipe.prior
@@ -84,7 +89,7 @@ class Scatter:
 
     def values(self, rows: Index) -> Array:
         best, unit = self.state.best, self.state.digest.factor.unit
-        if self._centre is None or self.data.noise.root is not None:
+        if self._centre is None:
             return self.whiten(self.residuals(rows)[:, None] / unit, rows)[:, 0]
         z = self.pointwise(self._centre, rows).standardised()[0]
         if self.heavy_tailed:

@@ -127,7 +127,8 @@ def _draw_errors(ax: Axes | None, x: Array, errors: Mapping[str, Array]) -> Axes
     # Neither an interpolant's zero nor a wild fit's error may flatten the errors that matter.
     judged = np.concatenate([e for name, e in errors.items() if name != "training"] or [values])
     judged = judged[np.isfinite(judged)] if np.isfinite(judged).any() else values
-    usual = values[values <= 1e3 * np.median(judged)]
+    trained = np.nan_to_num(errors.get("training", values[:1])).max()
+    usual = values[values <= max(30 * np.median(judged), 3 * trained)]
     ax, lower = axes_or_new(ax), 0.0
     if _needs_log(judged[judged <= usual.max()]):
         ax.set_yscale("log")

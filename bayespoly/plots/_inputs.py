@@ -1,5 +1,6 @@
 """Fits of several inputs: a surface over two of them, and slices along each."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -75,6 +76,8 @@ def surface(
     held = state.data if data else None
     coloured = held is not None and isinstance(fit, Regression) and state.basis.inputs == 2
     lower, upper = Trace(trace.values, {}).extent(held.y if held and coloured else None)
+    if np.ptp(trace.values) > 1e-3 * (upper - lower):  # Spend the colours on the surface itself.
+        lower, upper = np.clip([trace.values.min(), trace.values.max()], lower, upper)
 
     ax = axes_or_new(ax)
     across.mark(ax.xaxis)
@@ -98,7 +101,7 @@ def surface(
         size = 36 * max(len(shown) / 30, 1) ** -0.5
         ax.scatter(x, y, size, edgecolors="black", linewidths=0.5, clip_on=False, zorder=3, **fill)
     if others := [index for index in range(len(anchor)) if index not in pair]:
-        ax.set_title(_held_at(state, anchor, others), fontsize="small", wrap=True, **PLAIN)
+        ax.set_title(_held_at(state, anchor, others), fontsize="small", **PLAIN)
     if legend and trace.bands:
         add_legend(ax)
     return ax
@@ -212,4 +215,4 @@ def _line(ruler: Ruler, anchor: Array, index: int) -> Array:
 def _held_at(state: State, anchor: Array, indexes: list[int]) -> str:
     names = state.variables.names
     held = (f"{names[i]} = {Ruler.of(state, i).describe(anchor[i])}" for i in indexes)
-    return f"at {', '.join(held)}"
+    return textwrap.fill(f"at {', '.join(held)}", 70)

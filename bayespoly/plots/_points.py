@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
+from scipy import ndimage
 
 from bayespoly._distributions.distribution import blocks
 from bayespoly._input.observations import Observations
@@ -49,15 +50,20 @@ def draw_points(
 def _draw_density(ax: Axes, x: Array, y: Array) -> None:
     """Counts on a log scale, on which a cell with a single point still shows."""
     x_edges, y_edges = map(_edges, (x, y), _CELLS)
-    counts = np.zeros(_CELLS[0] * _CELLS[1])
+    counts: Array = np.zeros(_CELLS[0] * _CELLS[1])
     for block in blocks(len(y), 2**17):
         cells = _cell(y[block], y_edges) * _CELLS[0] + _cell(x[block], x_edges)
         counts += np.bincount(cells, minlength=len(counts))
+    counts = counts.reshape(_CELLS[::-1])
+    # One faint cell is easily missed, and a point so far from the rest is the one to see.
+    up, across = np.nonzero((counts > 0) & (ndimage.convolve(counts, np.ones((7, 7))) <= 3))
+    x, y = (edges[i] / 2 + edges[i + 1] / 2 for edges, i in ((x_edges, across), (y_edges, up)))
+    ax.scatter(x, y, 5, color=ink(), alpha=0.6, linewidths=0)
     shades = LinearSegmentedColormap.from_list("", [to_rgba(ink(), a) for a in (0.2, 0.5)])
     mesh = ax.pcolormesh(
         x_edges,
         y_edges,
-        np.ma.masked_equal(counts.reshape(_CELLS[::-1]), 0),
+        np.ma.masked_equal(counts, 0),
         cmap=shades,
         norm=LogNorm(1, max(counts.max(), 2)),
         rasterized=True,

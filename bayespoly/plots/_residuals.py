@@ -17,7 +17,7 @@ from bayespoly.plots._trace import checked
 
 _ROWS_LABELLED = 8
 #: In standard deviations. A point further off is drawn at the edge, so as not to flatten the rest.
-_REACH = 12.0
+_REACH = 8.0
 
 
 def residuals(fit: Regression, ax: Axes | None = None, *, against: str | int | None = None) -> Axes:
@@ -60,8 +60,8 @@ def residuals(fit: Regression, ax: Axes | None = None, *, against: str | int | N
     outliers, known = verdict(scatter).outliers, np.isfinite(z)
     reach = max(_REACH, 3 * float(np.median(np.abs(z[known][:: len(z) // MAX_MARKERS + 1]))))
     shown = np.clip(z, -reach, reach)
-    top = max(3.0, 1.1 * float(np.nanmax(np.abs(shown))))
-    with framing(ax, (x.min(), x.max()), (-top, top)):
+    bottom, top = min(-3, 1.05 * np.nanmin(shown)), max(3, 1.05 * np.nanmax(shown))
+    with framing(ax, (x.min(), x.max()), (bottom, top)):
         ax.axhspan(-2, 2, color="C0", alpha=0.13, linewidth=0, label="within ±2")
         ax.axhline(0, color="C0", linewidth=1.2)
         draw_points(ax, *((x, shown) if known.all() else (x[known], shown[known])))
@@ -90,8 +90,14 @@ def _mark_outliers(ax: Axes, x: Array, z: Array, rows: Integers) -> None:
     furthest = np.argsort(-np.abs(z))[:MAX_MARKERS]
     if len(furthest):
         ax.plot(x[furthest], z[furthest], "o", color=ALERT, fillstyle="none", ms=9, label="outlier")
-    for i in furthest[:_ROWS_LABELLED]:
-        side = -1 if x[i] > np.mean(ax.dataLim.intervalx) else 1
+    left, right = ax.dataLim.intervalx
+    for place, i in enumerate(furthest[:_ROWS_LABELLED]):
+        earlier = furthest[:place]
+        if (
+            (abs(x[earlier] - x[i]) < 0.15 * (right - left)) & (abs(z[earlier] - z[i]) < 0.5)
+        ).any():
+            continue  # The labels would overlap.
+        side = -1 if x[i] > left / 2 + right / 2 else 1
         ax.annotate(
             f"row {rows[i]}",
             (x[i], z[i]),

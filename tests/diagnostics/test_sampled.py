@@ -10,20 +10,21 @@ from bayespoly._diagnostics.importance import smoothed
 
 X = np.linspace(0, 1, 120)
 NOISE = 0.1 * np.random.default_rng(0).standard_normal(120)
-COV = 0.01 * 0.5 ** np.abs(np.subtract.outer(np.arange(120), np.arange(120)))
 
 
 @pytest.mark.parametrize("shape", [0.2, 0.6, 1.0])
-def test_pareto_k_recovers_the_tail(shape):
-    ratios = stats.genpareto.rvs(shape, size=(100, 4000), random_state=1)
-    log_weights, found = smoothed(np.log(ratios))
-    assert_allclose(np.exp(log_weights).sum(axis=1), 1)
-    assert abs(found.mean() - shape) < 0.05
+def test_pareto_smoothing_equals_arviz(shape):
+    arviz = pytest.importorskip("arviz")
+    if not hasattr(arviz, "psislw"):
+        pytest.skip("only ArviZ 0 has psislw")
+    log_ratios = np.log(stats.genpareto.rvs(shape, size=(20, 4000), random_state=1))
+    for found, expected in zip(smoothed(log_ratios), arviz.psislw(log_ratios), strict=True):
+        assert_allclose(found, expected, atol=1e-10)
 
 
-@pytest.mark.parametrize("noise", [{}, {"weights": 1 + X}, {"noise_cov": COV}])
+@pytest.mark.parametrize("noise", [{}, {"weights": 1 + X}])
 def test_importance_sampling_agrees_with_the_closed_form(noise):
-    y = X**2 + (np.linalg.cholesky(COV) @ NOISE * 10 if "noise_cov" in noise else NOISE)
+    y = X**2 + NOISE
     sampled = bp.sample(X, y, 2, seed=1, **noise)
     found, exact = sampled.diagnostics(), bp.fit(X, y, 2, **noise).diagnostics()
     assert_allclose(found.loo_residuals, exact.loo_residuals, atol=0.005)

@@ -151,18 +151,19 @@ def test_stated_sigma_shows_as_error_bars():
 def test_many_points_become_a_density_that_loses_none():
     rng = np.random.default_rng(2)
     x, y = rng.uniform(size=200_000), rng.standard_normal(200_000)
-    y[77] = 9
+    y[77] = 7.5
     fit = bp.fit(x, y, 1)
     for ax in (fit.plot(), bp.plots.residuals(fit)):
         assert of_type(ax, QuadMesh)[0].get_array().sum() == len(x)
-        assert ax.get_ylim()[1] > 9
+        assert ax.get_ylim()[1] > 7.5
+        assert of_type(ax, PathCollection)[0].get_offsets()[:, 1].max() > 7.3
     assert [text.get_text() for text in ax.texts] == ["row 77"]
 
 
 def test_fits_without_data_or_without_bands(tmp_path):
     fit = bp.fit(X, Y)
     fit.save(tmp_path / "fit.json")
-    for each in (bp.load(tmp_path / "fit.json"), fit.update(X, Y)):
+    for each in (bp.load(tmp_path / "fit.json"), fit.update(X + 0.01, 2 * np.sin(6 * X) - Y)):
         ax = each.plot()
         assert legend(ax)[1:] == ["95% band of the curve", "95% band of a new point"]
         assert -3 < ax.get_ylim()[0] < -1
@@ -224,7 +225,7 @@ def test_residuals_keep_a_gross_outlier_from_flattening_the_rest():
     ax = bp.plots.residuals(fit, against="row")
     rows, z = of_type(ax, PathCollection)[0].get_offsets().T
     assert_allclose(rows, fit.diagnostics().rows)
-    assert_allclose(z, np.minimum(fit.diagnostics().studentized, 12))
+    assert_allclose(z, np.minimum(fit.diagnostics().studentized, 8))
     assert [text.get_text() for text in ax.texts] == ["row 7"]
 
 
