@@ -17,6 +17,7 @@ from bayespoly._input.noise import NewNoise
 from bayespoly._model.elliptical import elliptical
 from bayespoly._model.state import State
 from bayespoly._questions.box import Box
+from bayespoly._questions.condensed import condensed
 from bayespoly._questions.locate import Located, Span
 from bayespoly._questions.readings import Readings
 from bayespoly._questions.stretches import Stretches
@@ -171,7 +172,7 @@ def inverse(
         single = NewNoise.read(factor.noise_kind, factor.noise_scale, values.shape, sigma, weights)
         noise = NewNoise(single.values / np.sqrt(_counts(replicates, values.shape)), single.known)
     # A stated noise may be far narrower than the gaps between a sampler's draws.
-    average = elliptical(state.average) if noise.known else state.average
+    average = elliptical(state.average) if noise.known else condensed(state.average)
     readings = Readings(average, values.flatten(), noise, bool(exact))
     solver = _Solver(readings, Stretches.of(average, *box.interval("inverse")), box, axis)
     return solver.result(np.arange(values.size).reshape(values.shape))

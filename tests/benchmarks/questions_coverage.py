@@ -1,9 +1,8 @@
 """How often the 95% answers hold the truth, by simulation.
 
 Run as `PYTHONPATH=tests python tests/benchmarks/questions_coverage.py [repeats]`.
-With `Flat()` at the true degree
-the rates should be 0.95. The default fit must also find the degree, and its prior shrinks, so its
-rates on any one fixed curve are only near that.
+With `Flat()` at the true degree the rates should be 0.95. The default fit must also find the
+degree, and its prior shrinks, so its rates on any one fixed curve are only near that.
 """
 
 import sys

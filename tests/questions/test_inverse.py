@@ -198,10 +198,19 @@ def test_dates_come_back_as_dates():
 
 
 @quietly
-@pytest.mark.parametrize("options", [{}, {"exact": True}, {"sigma": 1e-6}, {"replicates": 3}])
+@pytest.mark.parametrize(
+    "options", [{}, {"exact": True}, {"sigma": 1e-6}, {"replicates": 3}, {"weights": 100}]
+)
 def test_sampled_fit_agrees_with_the_closed_form(wave, as_draws, options):
     exact, sampled = (f.inverse(0.5, **options) for f in (wave, as_draws(wave, 2000)))
     assert_allclose(sampled.cdf(exact.ppf(SHARES)), SHARES, atol=0.015)
+
+
+def test_condensing_keeps_the_answer_of_all_the_draws(wave, as_draws):
+    dof = 2 + np.random.default_rng(0).gamma(2, 2, 2000)
+    sampled, grid = as_draws(wave, 2000, noise_dof=dof), np.linspace(0.3, 0.7, 401)
+    cdf = cumulative_trapezoid(sampled.predictive(grid).pdf(0), grid, initial=0)
+    assert_allclose(sampled.inverse(0, bounds=(0.3, 0.7)).cdf(grid), cdf / cdf[-1], atol=0.003)
 
 
 def test_sampled_noise_that_varies_and_has_outliers(as_draws):
