@@ -116,7 +116,7 @@ class _Models:
         """All but the leverage, by solving without the point. Few points can need it."""
         reduced, size = stack(self._without(index, b) for b in self.scatter.blocks), len(row) - 1
         strengths = np.linalg.svd(reduced[: self.cells.flat, : self.cells.flat], compute_uv=False)
-        if self._dof < 0 or (strengths <= 1e-14 * np.abs(self.problem.triangle).max()).any():
+        if self._dof < 0 or (strengths <= 1e-14 * self.scatter.count**0.5).any():
             return np.full(3, np.nan)
         problem = replace(
             self.problem,

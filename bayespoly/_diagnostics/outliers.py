@@ -31,8 +31,14 @@ class Outliers:
         clean, fitted = np.ones(len(values), dtype=bool), Projection.of(design, values)
         if not scatter.heavy_tailed and fitted.dof > 1:
             clean[_convict(scatter, *_suspects(design, values, fitted))] = False
-        if not clean.all():
-            fitted = Projection.of(design[clean], values[clean])
+        # A point that seemed far off while its neighbours were out may not be, once they are back.
+        while len(out := np.flatnonzero(~clean)):
+            rest = Projection.of(design[clean], values[clean])
+            noise, limit = _yardstick(scatter, rest)
+            near = np.abs(rest.surprise(design[out], values[out])) <= limit * noise
+            if not near.any():
+                return cls(scatter, design, values, clean, rest)
+            clean[out[near]] = True
         return cls(scatter, design, values, clean, fitted)
 
     def everywhere(self, degree: int, widest: float | None) -> tuple[Integers, Array]:
@@ -44,8 +50,7 @@ class Outliers:
         sampled = len(out) < scatter.count and not scatter.heavy_tailed
         if not (sampled or out.any()):
             return np.empty(0, int), np.empty(0)
-        noise, dof = _noise(scatter, fitted.squares, fitted.dof)
-        limit = -float(special.stdtrit(dof, _LEVEL / scatter.count / 2))
+        noise, limit = _yardstick(scatter, fitted)
         if widest is not None:
             noise, limit = max(noise, widest), 1.5 * limit
         found = [(scatter.sample[out], fitted.surprise(self.design[out], self.values[out]))]
@@ -91,6 +96,12 @@ def _convict(scatter: Scatter, suspects: Integers, distances: Array, rest: Proje
             return suspects[:place]
         squares, dof = squares + distance**2, dof + 1
     return suspects[:0]
+
+
+def _yardstick(scatter: Scatter, fitted: Projection) -> tuple[float, float]:
+    """The noise of the fitted points, and how many times that it takes to be an outlier."""
+    noise, dof = _noise(scatter, fitted.squares, fitted.dof)
+    return noise, -float(special.stdtrit(dof, _LEVEL / scatter.count / 2))
 
 
 def _noise(scatter: Scatter, squares: float, dof: int) -> tuple[float, float]:

@@ -15,7 +15,8 @@ from scipy.linalg import solve_triangular
 from bayespoly._factor.basis import Basis
 from bayespoly._types import Array
 
-_BLOCK = 8192
+#: Numbers in the work array, which then stays in the processor's second cache.
+_WORK = 2**17
 
 
 def gram(
@@ -31,21 +32,24 @@ def gram(
         pilot = (padded @ to_chebyshev)[: with_y * step].reshape(with_y, step)
 
     sums, squares = np.zeros((large_count + with_y, step)), 0.0
-    work = np.ones((step + large_count + with_y + 1, min(_BLOCK, len(x))))
+    height = step + large_count + with_y
+    width = min(max(_WORK // height // 1024, 6) * 1024, len(x))
+    work = np.ones((height, width))
     centre, stretch = basis.centre[0], 2 / basis.radius[0]
-    for start in range(0, len(x), _BLOCK):
-        rows = slice(start, start + _BLOCK)
+    for start in range(0, len(x), width):
+        rows = slice(start, start + width)
         r = y[rows]
         block = work[:, : len(r)]
-        small, large, centred = block[:step], block[step:-1], block[-1]
-        np.subtract(x[rows], centre, out=centred)
-        np.multiply(centred, stretch, out=small[1])
+        small, large = block[:step], block[step:]
+        np.subtract(x[rows], centre, out=small[1])
+        small[1] *= stretch
         _fill_products(small)
         _double(small[step // 2], out=large[1])
         _fill_products(large[:large_count])
         if pilot is not None:
             r = r - np.einsum("ij,ij->j", pilot @ small, large[:with_y])
-        np.multiply(large[:with_y], r, out=large[large_count:])
+        large[large_count] = r
+        np.multiply(large[1:with_y], r, out=large[large_count + 1 :])
         if precision is None:
             squares += r @ r
         else:

@@ -10,9 +10,9 @@ from bayespoly._factor.digest import Digest
 from bayespoly._many.factors import factors
 from bayespoly._many.table import Table
 from bayespoly._model.recipe import Recipe
+from bayespoly._posterior.conditioned import Conditioned, Moments
 from bayespoly._posterior.problem import Problem, TooFewPoints
 from bayespoly._posterior.selection import Selection
-from bayespoly._posterior.solver import Conditioned, Moments
 from bayespoly._types import Array, Data, Integers, Mask
 
 

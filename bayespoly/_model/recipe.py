@@ -7,9 +7,9 @@ import numpy as np
 
 from bayespoly._factor.basis import count_terms
 from bayespoly._input.options import MAX_TERMS, Degrees, read_degree_prior, read_degrees
+from bayespoly._posterior.conditioned import Conditioned
 from bayespoly._posterior.problem import Problem, TooFewPoints
 from bayespoly._posterior.selection import Selection
-from bayespoly._posterior.solver import Conditioned
 from bayespoly._types import Data, Integers
 from bayespoly.priors import Prior, Smooth
 

@@ -29,18 +29,17 @@ class Regression(Curve):
     @property
     def coef(self) -> Array:
         """The posterior mean at the most probable degree, in ascending powers of x."""
-        state = self._state
-        return self._in_powers(state.best.mean) if state.powers is None else state.powers.copy()
+        return self._state.coef.copy()
 
     @property
     def stderr(self) -> Array:
         """The standard error of each coefficient: the scale of its Student-t."""
-        return np.asarray(np.hypot.reduce(self._powers_root, axis=1))
+        return np.asarray(np.hypot.reduce(self._state.coef_root, axis=1))
 
     @property
     def cov(self) -> Array:
         """The scale matrix of the coefficients' Student-t: the classical covariance estimate."""
-        root = self._powers_root
+        root = self._state.coef_root
         return root @ root.T
 
     @property
@@ -159,16 +158,3 @@ class Regression(Curve):
             return average.observed(self._rows(points[index]), noise[index])
 
         return Distribution(marginals, shape, average.block, _draw=draw)
-
-    @property
-    def _powers_root(self) -> Array:
-        root = self._state.powers_root
-        return self._in_powers(self._state.best.root) if root is None else root
-
-    def _in_powers(self, chebyshev: Array) -> Array:
-        through = self._state.digest.through
-        with np.errstate(over="ignore", invalid="ignore"):  # As in Basis.to_powers.
-            powers = self._state.basis.to_powers() @ chebyshev
-        if len(through) and len(at_zero := through[~through[:, :-1].any(axis=1), -1]):
-            powers[0] = at_zero[0] if powers.ndim == 1 else 0  # Exactly, not just to rounding.
-        return powers

@@ -15,13 +15,14 @@ from bayespoly._input.variables import Variables
 from bayespoly._model.recipe import Recipe
 from bayespoly._model.retained import Retained
 from bayespoly._posterior.average import Average
+from bayespoly._posterior.conditioned import Conditioned
 from bayespoly._posterior.problem import Problem
 from bayespoly._posterior.protocol import Posterior
 from bayespoly._posterior.selection import Selection
 from bayespoly._posterior.student import closed_form
 from bayespoly._types import Array
 
-CLOSED_FORM = "closed form"
+CLOSED_FORM, SAMPLING = "closed form", "sampling"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,8 @@ class State:
     notes: Mapping[str, str] = field(default_factory=dict)
     #: Whatever else the method wants to keep, in types that JSON has.
     details: Mapping[str, Any] = field(default_factory=dict)
+    #: Degrees that weighing has solved already, until their posteriors are asked for.
+    solved: dict[int, Conditioned] = field(default_factory=dict)
 
     @classmethod
     def solve(cls, digest: Digest, recipe: Recipe, data: Observations | None = None) -> "State":
@@ -50,12 +53,9 @@ class State:
         selection = Selection(
             selections.degrees, selections.log_evidence[0], selections.probability[0]
         )
-        posteriors: dict[int, Posterior] = {}
-        if conditioned is not None:
-            posteriors[int(selection.degrees[0])] = closed_form(conditioned)
-        return cls(
-            digest, recipe, selection, posteriors, None if data is None else Retained.of(data)
-        )
+        retained = None if data is None else Retained.of(data)
+        solved = {} if conditioned is None else {int(selection.degrees[0]): conditioned}
+        return cls(digest, recipe, selection, {}, retained, solved=solved)
 
     @property
     def variables(self) -> Variables:
@@ -85,6 +85,36 @@ class State:
         return Average.of(self.basis, parts, self.selection.probability[plausible])
 
     @property
+    def coef(self) -> Array:
+        """The best degree's posterior mean in raw powers."""
+        if self.powers is not None:
+            return self.powers
+        return self._in_powers(self.best.mean, 0)
+
+    @property
+    def coef_root(self) -> Array:
+        if self.powers_root is not None:
+            return self.powers_root
+        return self._in_powers(self.best.root, 1)
+
+    def _in_powers(self, chebyshev: Array, moment: int) -> Array:
+        if self._priors_own is not None:
+            powers = self._priors_own[moment].copy()
+        else:
+            with np.errstate(over="ignore", invalid="ignore"):  # As in Basis.to_powers.
+                powers = self.basis.to_powers() @ chebyshev
+        through = self.digest.through
+        if len(through) and len(at_zero := through[~through[:, :-1].any(axis=1), -1]):
+            powers[0] = 0 if moment else at_zero[0]  # Exactly, not just to rounding.
+        return powers
+
+    @cached_property
+    def _priors_own(self) -> tuple[Array, Array] | None:
+        if self.method == SAMPLING or not self.recipe.prior.acts_on_powers:
+            return None
+        return self.recipe.prior.in_powers(self.problem.up_to(self.degree))
+
+    @property
     def data(self) -> Observations | None:
         return None if self.retained is None else self.retained.get()
 
@@ -95,16 +125,13 @@ class State:
     def posterior(self, degree: int) -> Posterior:
         if degree in self.posteriors:
             return self.posteriors[degree]
-        if self.method == "sampling":
+        if self.method == SAMPLING:
             raise ValueError(
                 f"Degree {degree} was too improbable to be sampled. Sample again with {degree=}."
             )
-        # The best degree's rivals are all needed as soon as one is, and can share their work.
-        plausible = self.selection.degrees[self.selection.plausible]
-        rivals = plausible[plausible != self.degree]
-        wanted = rivals if degree in rivals else np.array([degree])
-        each = self.recipe.prior.condition_each(self.problem, wanted)
-        self.posteriors.update(zip(wanted.tolist(), map(closed_form, each), strict=True))
+        conditioned = self.solved.pop(degree, None)
+        conditioned = conditioned or self.recipe.prior.condition(self.problem.up_to(degree))
+        self.posteriors[degree] = closed_form(conditioned)
         return self.posteriors[degree]
 
     def require_data(self, call: str) -> Observations:

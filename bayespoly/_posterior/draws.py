@@ -20,7 +20,8 @@ class Draws(Sample):
 
     @cached_property
     def mean(self) -> Array:
-        return np.asarray(self.coef.mean(axis=0))
+        # A long sum of nearly equal numbers would lose the last digits of precise data.
+        return np.asarray(self.coef[0] + (self.coef - self.coef[0]).mean(axis=0))
 
     @cached_property
     def root(self) -> Array:
@@ -33,7 +34,9 @@ class Draws(Sample):
 
     @property
     def noise(self) -> float:
-        return float(np.exp(np.median(self.log_noise[:, 0])))
+        """From the mean precision, as in the closed form."""
+        logs = self.log_noise[:, 0]
+        return float(np.exp(logs.min()) / np.sqrt(np.exp(2 * (logs.min() - logs)).mean()))
 
     @property
     def columns(self) -> int:

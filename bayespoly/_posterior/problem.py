@@ -110,6 +110,14 @@ class Problem:
         target = self.target - (self.triangle @ free[..., None])[..., 0]
         return replace(self, target=target, origin=self.coefficients(free))
 
+    def sum_of_squares(self, rest: Array) -> Array:
+        """The misfit plus `rest`, whose first axis runs over series. It overwrites `rest`."""
+        by_series = rest.T
+        by_series += self.misfit
+        # Below rounding level a smaller residual is no evidence; without this, exact data overfit.
+        np.maximum(by_series, self.rounding, out=by_series)
+        return rest
+
     def coefficients(self, free: Array) -> Array:
         """From (series, free) to the Chebyshev coefficients, (series, terms), in the unit of y."""
         return self.origin + self.displacements(free[..., None])[..., 0]

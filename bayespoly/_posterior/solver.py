@@ -4,8 +4,8 @@ A prior may be a mixture of such triangles, its cells. Least squares is the cell
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -13,13 +13,12 @@ import numpy as np
 from scipy.special import gammaln
 
 from bayespoly._distributions.distribution import blocks
-from bayespoly._factor.triangles import rotate_with_diagonals, rotate_with_triangles, stack
+from bayespoly._factor.triangles import rotate_with_diagonals, rotate_with_triangles
 from bayespoly._posterior.problem import Problem
 from bayespoly._types import Array, Index, Integers
 
 #: The most numbers that one batch of cells may hold, which bounds memory on large problems.
 _BATCH = 2**22
-_NEGLIGIBLE = 1e-11
 
 
 @dataclass(frozen=True)
@@ -49,15 +48,6 @@ class Scores(NamedTuple):
     squares: Array
 
 
-class Moments(NamedTuple):
-    """A Student-t over the Chebyshev coefficients of each series; normal if dof is infinite."""
-
-    mean: Array  # (series, terms)
-    root: Array  # (series, terms, free); root @ rootᵀ is the scale matrix
-    dof: Array
-    noise: Array
-
-
 class Solution:
     """For each cell, the triangle of data and prior together, and the target rotated with it.
 
@@ -79,24 +69,23 @@ class Solution:
         self._kept = self._kept or self._rotate(self.cells)
         return iter([(slice(None), *self._kept)])
 
-    def up_to(self, degree: int) -> "Solution":
-        """The solution at a lower degree, whose triangles are the leading blocks of these."""
-        if degree == self.problem.basis.degree:
-            return self
-        problem = self.problem.up_to(degree)
-        size, scales = problem.size, self.cells.scales
-        lower = Solution(problem, Cells(self.cells.shape[:size, :size], scales[..., :size]))
-        if len(self._batches) == 1:
-            ((_, triangles, rotated),) = self
-            # What the dropped coefficients had explained is in the rest of `rotated` already.
-            lower.problem = replace(problem, misfit=self.problem.misfit)
-            lower._kept = triangles[..., :size, :size], rotated
-        return lower
+    @cached_property
+    def squares(self) -> Array:
+        tails = [rotated[..., self.problem.size :] for _, _, rotated in self]
+        return self.problem.sum_of_squares(np.hstack([np.vecdot(tail, tail) for tail in tails]))
 
-    def only(self, cells: Integers) -> Iterable[tuple[slice, Array, Array]]:
-        if self._kept is None:
-            return Solution(self.problem, self.cells[cells])
-        return [(slice(None), self._kept[0].take(cells, axis=1), self._kept[1].take(cells, axis=1))]
+    def components(self, variances: Array) -> tuple[Array, Array]:
+        """See `Solved`. There must be a single cell."""
+        ((_, triangles, rotated),) = self
+        designs, _, size, _ = triangles.shape
+        series = len(rotated)
+        # Series that share a triangle are so many right-hand sides of one system.
+        sides = np.empty((designs, size, size + series // designs))
+        sides[..., :size] = np.eye(size)
+        sides[..., size:] = rotated[:, 0, :size].reshape(designs, series // designs, size).mT
+        solved = np.linalg.solve(triangles[:, 0], sides).mT
+        rows = np.sqrt(variances)[..., None] * solved[:, :size]
+        return solved[:, size:].reshape(series, 1, size), rows
 
     def scores(self, sizes: Integers) -> Scores:
         """Scores for the leading `sizes` coefficients: each lower degree is a leading block."""
@@ -109,9 +98,7 @@ class Solution:
             shrinkage = prior[:, batch] / np.abs(triangles.diagonal(0, 2, 3))
             parts.append((np.log(shrinkage) @ included, np.square(rotated) @ left_out))
         log_occam, total = parts[0] if len(parts) == 1 else map(np.hstack, zip(*parts, strict=True))
-        total += problem.misfit[:, None, None]
-        # Below rounding level a smaller residual is no evidence; without this, exact data overfit.
-        return Scores(log_occam, np.maximum(total, problem.rounding[:, None, None], out=total))
+        return Scores(log_occam, problem.sum_of_squares(total))
 
     def _rotate(self, cells: Cells) -> tuple[Array, Array]:
         problem, diagonal = self.problem, cells.shape.diagonal()
@@ -146,78 +133,3 @@ def log_evidence(problem: Problem, cells: Cells, scores: Scores) -> Array:
         constant -= half_dof * (math.log(2) + 2 * np.log(problem.noise))
         penalty = scores.squares / (2 * problem.noise**2)[:, None, None]
     return np.asarray(scores.log_occam - penalty + constant[:, None, None])
-
-
-@dataclass(frozen=True)
-class Conditioned:
-    """A prior after it has met the data, at one degree."""
-
-    solution: Solution
-    #: The posterior probability of each (series, cell).
-    weights: Array
-    log_evidence: Array
-    hyperparameters: Mapping[str, Array] = field(default_factory=dict)
-
-    @property
-    def problem(self) -> Problem:
-        return self.solution.problem
-
-    @property
-    def cells(self) -> Cells:
-        return self.solution.cells
-
-    def moments(self) -> Moments:
-        """The Student-t with the mean and covariance of the mixture over the cells."""
-        problem, size = self.problem, self.problem.size
-        weights = self.weights * (self.weights > _NEGLIGIBLE)
-        with_mass = weights.any(axis=0).nonzero()[0]
-        weights = weights.take(with_mass, axis=1) / weights.sum(axis=1, keepdims=True)
-        dof = problem.count - self.cells.flat
-        if problem.noise is not None:
-            dof = np.full_like(dof, np.inf)
-        means, variances = np.empty((*weights.shape, size)), np.empty(weights.shape)
-
-        def spreads() -> Iterator[Array]:
-            """Rows whose squares add up to the scale matrix: within cells, then between them."""
-            for batch, triangles, rotated in self.solution.only(with_mass):
-                means[:, batch], inverses = _back_substitute(triangles, rotated[..., :size])
-                variances[:, batch] = self._variances(rotated[..., size:], dof)
-                rows = (
-                    np.sqrt(weights[:, batch] * variances[:, batch])[..., None, None] * inverses.mT
-                )
-                yield rows.reshape(len(weights), rows.shape[1] * size, size)
-            if len(with_mass) > 1:
-                # A Student-t's scale matrix is (1 − 2/dof) times its covariance.
-                share = weights * np.maximum(1 - 2 / dof, 0)[:, None]
-                yield np.sqrt(share)[..., None] * (means - weights[:, None] @ means)
-
-        root = problem.displacements(stack(spreads()).mT)
-        mean = problem.coefficients((weights[:, None] @ means)[:, 0])
-        return Moments(mean, root, dof, problem.unit * np.sqrt(np.vecdot(weights, variances)))
-
-    def _variances(self, residuals: Array, dof: Array) -> Array:
-        problem = self.problem
-        if problem.noise is not None:
-            return problem.noise[:, None] ** 2
-        squares = np.vecdot(residuals, residuals) + problem.misfit[:, None]
-        return np.maximum(squares, problem.rounding[:, None]) / np.maximum(dof, 1)[:, None]
-
-
-def condition_on_one(problem: Problem, cell: Cells, **hyperparameters: Array) -> Conditioned:
-    """The posterior under a prior of a single cell."""
-    solution = Solution(problem, cell)
-    evidence = log_evidence(problem, cell, solution.scores(np.array([problem.size])))[:, 0, 0]
-    return Conditioned(solution, np.ones((len(evidence), 1)), evidence, hyperparameters)
-
-
-def _back_substitute(triangles: Array, targets: Array) -> tuple[Array, Array]:
-    """The solutions and the inverse triangles. Series that share a triangle go in one call."""
-    designs, cells, size, _ = triangles.shape
-    series = len(targets)
-    sides = np.empty((designs, cells, size, size + series // designs))
-    sides[..., :size] = np.eye(size)
-    sides[..., size:] = targets.reshape(designs, series // designs, cells, size).transpose(
-        0, 2, 3, 1
-    )
-    solved = np.linalg.solve(triangles, sides)
-    return solved[..., size:].transpose(0, 3, 1, 2).reshape(targets.shape), solved[..., :size]

@@ -8,8 +8,8 @@ import numpy as np
 
 from bayespoly._distributions.mixture import Mixture
 from bayespoly._input.noise import NewNoise
+from bayespoly._posterior.conditioned import Conditioned
 from bayespoly._posterior.protocol import Sample
-from bayespoly._posterior.solver import Conditioned
 from bayespoly._types import Array
 
 

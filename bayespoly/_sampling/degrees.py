@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from tqdm.auto import tqdm
 
+from bayespoly._posterior.draws import Draws
 from bayespoly._posterior.selection import Selection, prior_weights
 from bayespoly._sampling.evidence import Estimate, by_importance
 from bayespoly._sampling.kernel import compiled
@@ -12,27 +13,32 @@ from bayespoly._sampling.landscape import Landscape
 from bayespoly._sampling.options import Options
 from bayespoly._sampling.run import Run
 from bayespoly._sampling.setting import Setting
-from bayespoly._types import Mask
+from bayespoly._types import Array, Mask
 from bayespoly.priors import Flat, Smooth
 
 #: The search ends after this many degrees in a row that are this improbable beside the best.
 _PATIENCE, _HOPELESS = 3, 1 / 200
-_IMPORTANCE_DRAWS = 500
+_IMPORTANCE_DRAWS = 600
+#: A degree less probable than this enters the bands by importance sampling, unless the error of
+#: that is rougher than this, which means that under 40% of the draws are effective.
+_MINOR, _ROUGH = 0.1, 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """The degrees that were weighed, with the chains of those that are plausible."""
+    """The degrees that were weighed, with the chains of those that matter most."""
 
     setting: Setting
     options: Options
     landscapes: dict[int, Landscape]
     evidence: dict[int, Estimate]
+    #: Whitened draws by importance sampling.
+    sketches: dict[int, Array]
     runs: dict[int, Run]
 
     @classmethod
     def of(cls, setting: Setting, options: Options) -> "Search":
-        search = cls(setting, options, {}, {}, {})
+        search = cls(setting, options, {}, {}, {}, {})
         layout = "{desc} [{elapsed}]"
         with tqdm(disable=not options.progress, bar_format=layout) as status:
             status.set_description_str("Compiling the model (only its first use takes long)")
@@ -43,7 +49,7 @@ class Search:
                 if search._seen_enough():
                     break
             # Each run sharpens its degree's evidence, which may make another degree plausible.
-            while waiting := search._worth_sampling():
+            while waiting := search._needing_chains():
                 status.set_description_str(f"Sampling degree {waiting[0]}")
                 search.run(waiting[0])
             status.set_description_str(f"Sampled degree {', '.join(map(str, sorted(search.runs)))}")
@@ -65,6 +71,12 @@ class Search:
                 self.evidence[degree] = run.evidence
         return self.runs[degree]
 
+    def posterior(self, degree: int) -> Draws:
+        target, frame = self.landscapes[degree].target, self.landscapes[degree].frame
+        whitened = self.runs[degree].whitened if degree in self.runs else self.sketches[degree]
+        sample = target.sample(frame, whitened.reshape(-1, frame.size))
+        return Draws(**vars(sample), hyperparameters=target.hyperparameters)
+
     def only(self, degree: int) -> "Search":
         """As if that degree had been the only candidate. This search stays as it is."""
         runs = {degree: self.runs[degree]} if degree in self.runs else {}
@@ -79,7 +91,7 @@ class Search:
         self.evidence[degree] = Estimate(np.nan, np.nan)
         if len(self.setting.candidates) > 1:
             rng = self.options.rng(degree, 0)
-            self.evidence[degree] = by_importance(landscape, _IMPORTANCE_DRAWS, rng)
+            self.evidence[degree], self.sketches[degree] = by_importance(landscape, _IMPORTANCE_DRAWS, rng)
 
     def _seen_enough(self) -> bool:
         """Candidates that the user listed or weighted are all weighed."""
@@ -104,14 +116,16 @@ class Search:
         selection = Selection.weigh(degrees, evidence[0])
         return int(selection.degrees[selection.best])
 
-    def _worth_sampling(self) -> list[int]:
-        """Those degrees not yet sampled that may be plausible, given the error of the evidence."""
+    def _needing_chains(self) -> list[int]:
+        """The leading degrees, and any plausible ones that importance sampling serves badly."""
         selection = self.selection
-        wanted = selection.plausible
-        for index, (degree, estimate) in enumerate(self.evidence.items()):
-            if degree not in self.runs and not wanted[index]:
-                hopeful = selection.probability.copy()
-                hopeful[index] *= np.exp(3 * estimate.error)
-                wanted[index] = replace(selection, probability=hopeful).plausible[index]
-        ranked = np.argsort(-selection.probability)
-        return [d for d in selection.degrees[ranked[wanted[ranked]]].tolist() if d not in self.runs]
+        waiting = []
+        for index in np.argsort(-selection.probability):
+            degree = int(selection.degrees[index])
+            error, hopeful = self.evidence[degree].error, selection.probability.copy()
+            leads = index == selection.best or selection.probability[index] > _MINOR
+            hopeful[index] *= np.exp(3 * error)
+            doubtful = error > _ROUGH and replace(selection, probability=hopeful).plausible[index]
+            if (leads or doubtful) and degree not in self.runs:
+                waiting.append(degree)
+        return waiting

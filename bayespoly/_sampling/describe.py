@@ -21,8 +21,8 @@ def describe(search: Search, idata_options: Mapping[str, Any]) -> State:
     if len(selection.degrees) == 1 < len(setting.candidates):
         recipe = Recipe(recipe.prior, tuple(selection.degrees.tolist()))
     plausible = selection.degrees[selection.plausible].tolist()
-    convergence = Convergence.worst(search.runs[degree].convergence for degree in plausible)
-    posteriors = {degree: search.runs[degree].posterior() for degree in plausible}
+    convergence = Convergence.worst(search.runs[d].convergence for d in plausible if d in search.runs)
+    posteriors = {degree: search.posterior(degree) for degree in plausible}
     details = {
         "likelihood": "student" if setting.student else "normal",
         "noise_degree": setting.noise_degree,

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logsumexp
+from scipy.special import expit, logsumexp, softmax
 from scipy.stats import multivariate_t
 
-from bayespoly._sampling.carry import carry
+from bayespoly._sampling.carry import carry, systematic
 from bayespoly._sampling.kernel import Density
 from bayespoly._sampling.landscape import Landscape
 from bayespoly._types import Array
@@ -26,13 +26,14 @@ class Estimate(NamedTuple):
         return Estimate(self.value + other.value, float(np.hypot(self.error, other.error)))
 
 
-def by_importance(landscape: Landscape, count: int, rng: np.random.Generator) -> Estimate:
-    """Importance sampling around the modes. It needs no chains."""
+def by_importance(landscape: Landscape, count: int, rng: np.random.Generator) -> tuple[Estimate, Array]:
+    """Importance sampling around the modes, which needs no chains; and half as many draws."""
     size = landscape.frame.size
     proposal = multivariate_t(np.zeros(size), df=max(4, 2 * size))
     points = proposal.rvs(count, random_state=rng).reshape(count, size)
-    logp = carry(landscape, landscape.target.rows(), points, rng).logp
-    return Estimate.of_mean(logp - proposal.logpdf(points))
+    carried = carry(landscape, landscape.target.rows(), points, rng)
+    logs = carried.logp - proposal.logpdf(points)
+    return Estimate.of_mean(logs), carried.whitened[systematic(softmax(logs), count // 2, rng)]
 
 
 def by_bridge(density: Density, draws: Array, logp: Array, rng: np.random.Generator) -> Estimate:

@@ -12,7 +12,7 @@ from pytensor.graph import FunctionGraph, clone_replace, node_rewriter, rewrite_
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.link.numba.dispatch import numba_funcify
 
-from bayespoly._sampling.inputs import SHAPES, Inputs, Kind
+from bayespoly._sampling.inputs import Inputs, Kind, shapes
 from bayespoly._sampling.model import define
 
 #: Rewrites that cost more in compiling than they save in running, or that look for a C compiler.
@@ -22,7 +22,7 @@ _SKIPPED = "inplace", "stabilize", "local_fill_to_alloc", "local_second_to_alloc
 @cache
 def density_and_gradient(kind: Kind) -> Any:
     """A function of the whitened parameters, as one row, and of the fields of `Inputs`."""
-    data = Inputs._make(pytensor.shared(np.ones([n or 9 for n in s]), shape=s) for s in SHAPES)
+    data = Inputs._make(pytensor.shared(np.ones([n or 9 for n in s]), shape=s) for s in shapes(kind))
     with pm.Model(model=None, check_bounds=False) as model:
         define(kind, data, pm.Flat("whitened", shape=(1, data.coef_map.shape[0])))
     arguments = {shared: shared.type() for shared in data}

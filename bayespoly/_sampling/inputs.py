@@ -42,19 +42,25 @@ class Inputs(NamedTuple):
     prior_power: Any  # 1 if the prior widens with the scale of the noise, else 0
     coef_power: Any  # the power of that scale which the coefficients' spread follows
     scale_power: Any  # its power in the Jacobian and the normalising constants
-    rounding: Any  # the sum of squares that rounding alone would leave, halved
+    rounding: Any  # half the squares that rounding would leave; by row, if the noise varies
     x_share: Any  # the part of the squared scale that comes from errors in x
 
 
 _MATRIX, _ROW, _COLUMN, _NUMBER = (None, None), (1, None), (None, 1), (1, 1)
-#: The shapes that are compiled for; None is any length. With two axes throughout, the graph has
-#: few reshaping steps, each of which Numba would compile on its own.
-SHAPES = Inputs._make(
-    [_MATRIX, _COLUMN, _MATRIX, _COLUMN, _ROW, _NUMBER]
-    + [_ROW, *[_MATRIX] * 6]
-    + [_MATRIX, _ROW, _MATRIX, _ROW]
-    + [_NUMBER] * 5
-)
+
+
+def shapes(kind: Kind) -> Inputs:
+    """The shapes that are compiled for; None is any length.
+
+    With two axes throughout, the graph has few reshaping steps for Numba to compile.
+    """
+    return Inputs(
+        *(_MATRIX, _COLUMN, _MATRIX, _COLUMN, _ROW, _NUMBER),
+        *(_ROW, _MATRIX, _MATRIX, _MATRIX, _MATRIX, _MATRIX, _MATRIX),
+        *(_MATRIX, _ROW, _MATRIX, _ROW),
+        *(_NUMBER, _NUMBER, _NUMBER, _ROW if kind.varying_noise else _NUMBER, _NUMBER),
+    )
+
 
 #: The degrees of freedom, less 1, have the prior Gamma(DOF_SHAPE, DOF_RATE).
 DOF_SHAPE, DOF_RATE = 2.0, 0.1

@@ -55,7 +55,7 @@ class Landscape:
 
 
 def _has_funnels(mode: Mode, rows: Rows) -> bool:
-    """Whether, in any cell that may matter, the prior rather than the data fixes a coefficient."""
+    """Whether, in any cell that may matter, the prior has much of a say in the coefficients."""
     if len(mode.target.cell_log_weights) == 1:
         return False
     inputs = mode.target.inputs(mode.frame, rows)
@@ -63,7 +63,7 @@ def _has_funnels(mode: Mode, rows: Rows) -> bool:
     ratio = 2 * inputs.cell_precision * np.square(inputs.prior_map).sum(axis=0)[:, None]
     misfit = inputs.prior_centre[:, None] ** 2 * inputs.cell_precision / (1 + ratio)
     logs = inputs.cell_log_weight - (misfit + np.log1p(ratio) / 2).sum(axis=0)
-    return bool((ratio / (1 + ratio)).sum(axis=0)[logs > logs.max() - 5].max() > 1)
+    return bool((ratio / (1 + ratio)).sum(axis=0)[logs > logs.max() - 5].max() > 0.4)
 
 
 def _by_cell(target: Target, frame: Frame, cell: int, rows: Rows) -> list[Mode]:

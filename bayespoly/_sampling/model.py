@@ -34,13 +34,14 @@ def define(
     pm.Potential(
         "coef_prior",
         _log_sum_exp(data.cell_log_weight - cells, axis=-1)
-        + data.scale_power * log_scale
-        - data.rounding * pt.exp(-2 * level),
+        + data.scale_power * log_scale,
     )
     if kind.varying_noise:
         shape = whitened @ data.shape_map
         pm.Potential("noise_shape_prior", -0.5 * (data.shape_centre + shape) ** 2)
         level = level + shape @ data.noise_design
+    # This keeps the noise from collapsing on exact data.
+    pm.Potential("rounding", -data.rounding * pt.exp(-2 * level))
 
     family, parameters = pm.Normal, {}
     if kind.student:

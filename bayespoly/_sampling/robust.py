@@ -1,8 +1,11 @@
 """Guesses at which points are outliers, for the search for the mode to start from.
 
 A Student-t posterior can have a mode for each such guess. Reweighting from least squares finds
-one; outliers at extreme x trap it, so least trimmed squares from many subsets finds another.
+one, but outliers at extreme x trap it. So it also starts from the best of many random subsets,
+and from the data without their extreme x.
 """
+
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -11,54 +14,86 @@ from bayespoly._sampling.rows import FARTHEST
 from bayespoly._sampling.setting import Setting
 from bayespoly._types import Array, Mask
 
-_SUBSETS, _SEARCHED_ROWS = 150, 300
-_FAR = 4.0
+_SUBSETS, _SEARCHED_ROWS, _GUESSES = 150, 400, 3
+#: Beyond this many robust standard deviations a point counts for nothing.
+_FAR = 5.0
+#: The scale of the residuals where they are all zero.
+_TINY = 1e-80
 
 
 def guess_inliers(setting: Setting, degree: int, earlier: Mask | None) -> list[Mask]:
     """Different sets of inliers. `earlier` is one that suited another degree."""
-    y = setting.data.y - np.median(setting.data.y)
+    x, y = setting.data.x, setting.data.y - np.median(setting.data.y)
     with np.errstate(over="ignore"):
         y = np.clip(y / (np.median(np.abs(y)) or np.abs(y).max() or 1), -FARTHEST, FARTHEST)
-    design = setting.digest.factor.basis.up_to(degree).design(setting.data.x)
+    design = setting.digest.factor.basis.up_to(degree).design(x)
     design, y = design * setting.root_precision[:, None], y * setting.root_precision
-    count, size = design.shape
-    everything = np.ones(count, dtype=bool)
+    (count, size), everything = design.shape, np.ones(len(y), dtype=bool)
     if count < size + 3:
         return [everything]
-    weights = [everything, *_trimmed(design, y)] + ([] if earlier is None else [earlier])
-    residuals = np.abs(y - _solve(design, y, np.array(weights, dtype=float)) @ design.T)
-    for _ in range(12):
-        scale = _scale(residuals, size)
-        residuals = np.abs(
-            y - _solve(design, y, 1 / np.hypot(1, residuals / scale / 2) ** 2) @ design.T
-        )
-    guesses = [*(residuals <= _FAR * _scale(residuals, size)), *weights[3:]]
-    # Where a few points may be either a bend or outliers, the bend deserves a hearing too.
-    guesses += [everything] * (count < 10 * size)
-    distinct: list[Mask] = []
-    for guess in guesses:
-        if all(np.count_nonzero(guess != other) > count // 200 for other in distinct):
-            distinct.append(guess)
-    return distinct
 
-
-def _trimmed(design: Array, y: Array) -> list[Mask]:
-    """The better half of the points, by each of the two best curves that random subsets lead to."""
     rng = np.random.default_rng(0)  # The mode does not depend on the user's seed.
-    count, size = design.shape
     rows = rng.permutation(count)[: max(_SEARCHED_ROWS, 4 * size)]
     some, their_y = design[rows], y[rows]
-    subsets = max(min(_SUBSETS, 20_000 // size**2), 10)
-    chosen = rng.random((subsets, len(rows))).argpartition(size, axis=1)[:, : size + 1]
-    for _ in range(3):
-        coef = _solve(some[chosen], their_y[chosen], np.ones(chosen.shape))
+    starts = np.array([everything[rows], *_trimmed(some, their_y, rng), *_central(x[rows])])
+    coef = _solve(some, their_y, starts)
+    for _ in range(8):  # Cauchy weights, within each start's own points.
         residuals = np.abs(their_y - coef @ some.T)
-        half = _half(len(rows), size)
-        chosen = residuals.argpartition(half, axis=1)[:, : half + 1]
-    best = np.hypot.reduce(np.take_along_axis(residuals, chosen, axis=1), axis=1).argsort()[:2]
-    residuals = np.abs(y - coef[best] @ design.T)
-    return list(residuals <= 2 * _scale(residuals, size))
+        own = np.array([np.median(r[start]) for r, start in zip(residuals, starts, strict=True)])
+        coef = _solve(some, their_y, starts * np.hypot(1, residuals / (3 * own[:, None] + _TINY)) ** -2)
+    coef = _reject(some, their_y, coef, 6)
+    coef = _reject(design, y, coef[_distinct(np.abs(their_y - coef @ some.T), size)], 2)
+    residuals = np.abs(y - coef @ design.T)
+    guesses = [*(residuals <= _FAR * _scale(residuals, size))]
+    guesses += [] if earlier is None else [earlier]
+    # Where a few points may be either a bend or outliers, the bend deserves a hearing too.
+    guesses += [everything] * (count < 10 * size)
+    return [guesses[i] for i in _unlike(np.array(guesses), range(len(guesses)))]
+
+
+def _central(x: Array) -> list[Mask]:
+    """The points nearest the middle; and for each of the first inputs, the lower and upper ones."""
+    centred = x - np.median(x, axis=0)
+    spread = np.abs(centred).mean(axis=0)
+    distance = np.hypot.reduce(centred / np.where(spread > 0, spread, 1), axis=1)
+    return [v <= np.quantile(v, 0.65) for v in (distance, *x.T[:2], *-x.T[:2])]
+
+
+def _trimmed(design: Array, y: Array, rng: np.random.Generator) -> Mask:
+    """Least trimmed squares: the better half of the points, by the best curves of small subsets."""
+    count, size = design.shape
+    subsets = max(min(_SUBSETS, 20_000 // size**2), 10)
+    chosen = rng.random((subsets, count)).argpartition(size, axis=1)[:, : size + 1]
+    for _ in range(3):
+        coef = _solve(design[chosen], y[chosen], np.ones(chosen.shape))
+        residuals = np.abs(y - coef @ design.T)
+        chosen = residuals.argpartition(_half(count, size), axis=1)[:, : _half(count, size) + 1]
+    best = residuals[_distinct(residuals, size)]
+    return np.asarray(best <= 2 * _scale(best, size))
+
+
+def _reject(design: Array, y: Array, coef: Array, rounds: int) -> Array:
+    """Tukey's biweight, under which a far point has no pull, whatever its leverage."""
+    for _ in range(rounds):
+        residuals = np.abs(y - coef @ design.T)
+        reach = np.minimum(residuals / (_FAR * _scale(residuals, design.shape[1])), 1)
+        coef = _solve(design, y, (1 - reach**2) ** 2)
+    return coef
+
+
+def _distinct(residuals: Array, size: int) -> list[int]:
+    """The curves with the best Cauchy likelihood, among those that differ in their outliers."""
+    scale = _scale(residuals, size)
+    misfit = (np.log(scale) + 2 * np.log(np.hypot(1, 1.5 * residuals / scale))).sum(axis=1)
+    return _unlike(residuals <= _FAR * scale, misfit.argsort().tolist())[:_GUESSES]
+
+
+def _unlike(masks: Mask, order: Iterable[int]) -> list[int]:
+    kept: list[int] = []
+    for index in order:
+        if (np.count_nonzero(masks[kept] != masks[index], axis=1) > masks.shape[1] // 100).all():
+            kept.append(index)
+    return kept
 
 
 def _half(count: int, size: int) -> int:
@@ -68,12 +103,11 @@ def _half(count: int, size: int) -> int:
 
 def _scale(residuals: Array, size: int) -> Array:
     rank = _half(residuals.shape[1], size)
-    middle = np.partition(residuals, rank, axis=1)[:, rank, None]
-    return np.asarray(1.4826 * middle + np.finfo(float).tiny ** 0.25)
+    return np.asarray(1.4826 * np.partition(residuals, rank, axis=1)[:, rank, None] + _TINY)
 
 
-def _solve(design: Array, y: Array, weights: Array) -> Array:
+def _solve(design: Array, y: Array, weights: Array | Mask) -> Array:
     """Least squares for each row of `weights`, the shortest solution where that is undetermined."""
-    rows = np.concatenate([design, y[..., None]], axis=-1) * np.sqrt(weights)[..., None]
+    rows = np.concatenate([design, y[..., None]], axis=-1) * np.sqrt(1.0 * weights)[..., None]
     reduced = triangle(rows)
     return np.asarray((np.linalg.pinv(reduced[:, :-1, :-1], 1e-13) @ reduced[:, :-1, -1:])[..., 0])

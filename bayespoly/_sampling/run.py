@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from bayespoly._posterior.draws import Draws
 from bayespoly._sampling.carry import carry, systematic
 from bayespoly._sampling.convergence import Convergence
 from bayespoly._sampling.evidence import Estimate, by_bridge
@@ -21,7 +20,6 @@ _MANY_ROWS = 3000
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    landscape: Landscape
     effort: Effort
     whitened: Array  # (chains, draws, size)
     statistics: dict[str, Array]
@@ -62,9 +60,4 @@ class Run:
             chains = zip(carried.whitened.reshape(whitened.shape), log_weights, strict=True)
             whitened = np.array([z[systematic(softmax(w), len(w), rng)] for z, w in chains])
         convergence = Convergence.of(whitened, statistics["diverging"])
-        return cls(landscape, effort, whitened, statistics, convergence, evidence)
-
-    def posterior(self) -> Draws:
-        target, frame = self.landscape.target, self.landscape.frame
-        sample = target.sample(frame, self.whitened.reshape(-1, frame.size))
-        return Draws(**vars(sample), hyperparameters=target.hyperparameters)
+        return cls(effort, whitened, statistics, convergence, evidence)

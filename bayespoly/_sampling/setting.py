@@ -85,6 +85,16 @@ class Setting:
         return float(rise * (np.mean(self.data.extra["x_sigma"]) / x.mean()))
 
     @cached_property
+    def resolution(self) -> float:
+        """The step of y, if it is so coarse that most values repeat at other x; else zero.
+
+        A Student-t or a varying noise would shrink onto such ties, and the curve follow the steps.
+        """
+        values = np.unique(self.data.y)
+        coarse = 1 < len(values) <= len(np.unique(self.data.x, axis=0)) / 4
+        return float(np.diff(values).min()) if coarse else 0.0
+
+    @cached_property
     def candidates(self) -> Integers:
         factor, count = self.digest.factor, len(self.data.y)
         problem = Problem.of(factor, self.digest.through)

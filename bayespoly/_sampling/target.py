@@ -6,9 +6,10 @@ import numpy as np
 from scipy.linalg import block_diag, solve_triangular
 from scipy.special import gammaln
 
+from bayespoly._posterior.conditioned import Conditioned, condition_on_one
 from bayespoly._posterior.problem import Problem
 from bayespoly._posterior.protocol import Sample
-from bayespoly._posterior.solver import Cells, Conditioned, condition_on_one
+from bayespoly._posterior.solver import Cells, Solution
 from bayespoly._sampling.inputs import DOF_RATE, DOF_SHAPE, Inputs
 from bayespoly._sampling.rows import Rows, directions
 from bayespoly._sampling.setting import Setting
@@ -68,9 +69,12 @@ class Target:
         found = {name: float(value[0]) for name, value in pilot.hyperparameters.items()}
         if learns_noise:
             found.pop("beta", None)
+        rounding = float(problem.rounding[0])
+        if learns_noise and not setting.plain:
+            rounding += len(setting.data.y) * float(setting.resolution / problem.unit[0]) ** 2 / 24
         target = cls(
             setting, pilot.problem, cells, log_weights, prior_noise, coef_power,
-            float(problem.rounding[0]), learns_noise, found,
+            rounding, learns_noise, found,
         )  # fmt: skip
         cell = int(pilot.weights.argmax())
         return target, target._first_frame(pilot, cell), cell
@@ -123,6 +127,9 @@ class Target:
         penalised, prior_power = shape.diagonal() != 0, float(self.prior_noise is None)
         log_heights = np.log(np.abs(scales * shape.diagonal())[:, penalised] / prior_unit)
         unseen_rows = len(self.setting.data.y) - len(rows.y)
+        rounding = self.rounding / level**2
+        if self.setting.kind.varying_noise:
+            rounding = self.rounding / len(row_noise) / row_noise**2
         return Inputs(
             coef_map=np.tile(coef_map, nodes),
             level_map=frame.root[size, :, None],
@@ -144,7 +151,7 @@ class Target:
             prior_power=prior_power,
             coef_power=self.coef_power,
             scale_power=self.coef_power * size - prior_power * penalised.sum() - unseen_rows,
-            rounding=self.rounding / level**2 / 2,
+            rounding=rounding / 2,
             x_share=share,
         )
 
@@ -173,7 +180,7 @@ class Target:
         noise = pilot.moments().noise[0] / self.problem.unit[0]
         if self.learns_noise:
             noise = max(noise, np.sqrt(self.rounding / count))
-        ((_, triangles, rotated),) = pilot.solution.only(np.array([cell]))
+        ((_, triangles, rotated),) = Solution(self.problem, self.cells[cell : cell + 1])
         inverse = solve_triangular(triangles[0, 0], np.eye(size))
         rest = np.zeros(self.setting.noise_basis.size + 1)
         rest[[0, -1]] = np.log(noise), 1

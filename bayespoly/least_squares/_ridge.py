@@ -12,16 +12,17 @@ from bayespoly._factor.digest import Digest
 from bayespoly._fit import Fit, solve
 from bayespoly._input.observations import Observations, observe
 from bayespoly._model.state import State
+from bayespoly._posterior.conditioned import Conditioned, condition_on_one
 from bayespoly._posterior.problem import Problem
 from bayespoly._posterior.search import refine_maximum
-from bayespoly._posterior.solver import Cells, Conditioned, condition_on_one
+from bayespoly._posterior.solver import Cells
 from bayespoly._posterior.student import Interpolant
 from bayespoly._types import Array, Data, Missing
 from bayespoly.least_squares._ordinary import one_degree
 from bayespoly.least_squares._refine import refined
 from bayespoly.least_squares._validation import Family, Validation
 from bayespoly.priors import Flat, Prior
-from bayespoly.priors._powers import effective_parameters, log_penalty_range, on_powers
+from bayespoly.priors._powers import effective_parameters, log_penalty_range, on_powers, raw_powers
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,14 @@ class Ridge(Prior):
     penalty: float
     penalize_intercept: bool = False
 
+    acts_on_powers = True
+
+    def in_powers(self, problem: Problem) -> tuple[Array, Array] | None:
+        if not self.penalty:
+            return None
+        raw = on_powers(problem, self.penalize_intercept).raw
+        return raw_powers(self.condition(problem), raw)
+
     def points_needed(self, size: int) -> int:
         return 1 if self.penalty else size
 
@@ -39,7 +48,7 @@ class Ridge(Prior):
         if not self.penalty:
             found = {"penalty": penalty, "gamma": np.full_like(penalty, problem.size)}
             return replace(Flat().condition(problem), hyperparameters=found)
-        problem, shape = on_powers(problem, self.penalize_intercept)[:2]
+        problem, shape, _ = on_powers(problem, self.penalize_intercept)
         scale = np.sqrt(penalty)
         cell = Cells(shape, scale[:, None, None])
         gamma = effective_parameters(problem, shape, scale)
@@ -132,7 +141,7 @@ def _choose_penalty(
     """The penalty of least leave-one-out error, and that error."""
     if len(data.y) < 2:
         raise ValueError("One point cannot choose a penalty. Pass more points, or give penalty.")
-    problem, shape = on_powers(Problem.of(digest.factor, digest.through), penalize_intercept)[:2]
+    problem, shape, _ = on_powers(Problem.of(digest.factor, digest.through), penalize_intercept)
     at_a_time = max(2**20 // max(problem.size, 1) ** 2, 1)
 
     def errors(log_penalties: Array) -> Array:
@@ -165,7 +174,7 @@ def _log_penalties(problem: Problem, shape: Array) -> Array:
 
 def _ridge_fits(scales: Array, penalize_intercept: bool, digest: Digest) -> Family:
     """One fit for each √λ, solved together as if they were so many series."""
-    problem, shape = on_powers(Problem.of(digest.factor, digest.through), penalize_intercept)[:2]
+    problem, shape, _ = on_powers(Problem.of(digest.factor, digest.through), penalize_intercept)
     fits = len(scales)
     copies = replace(problem, noise=np.ones(1)).select(np.zeros(fits, int))
     moments = condition_on_one(copies, Cells(shape, scales[:, None, None])).moments()

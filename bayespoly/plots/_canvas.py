@@ -55,9 +55,7 @@ def label_y_once(panels: NDArray[Any]) -> None:
             ax.set_ylabel("")
 
 
-def add_legend(
-    ax: Axes, named: Mapping[Artist, str] | None = None, title: str | None = None
-) -> None:
+def add_legend(ax: Axes, named: Mapping[Artist, str] | None = None, **options: Any) -> None:
     """A legend of what is labelled on `ax`, and of artists with names that the user chose."""
     named = named or {}
     labelled = zip(*ax.get_legend_handles_labels(), strict=True)
@@ -66,10 +64,10 @@ def add_legend(
     legend = ax.legend(
         [*named, *others.values()],
         ["name"] * len(named) + list(others),
-        title=title,
         fontsize="small",
         title_fontsize="small",
         edgecolor="none",
+        **options,
     )
     for text, (artist, name) in zip(legend.get_texts(), named.items(), strict=False):
         text.set(text=name, **PLAIN)

@@ -103,7 +103,7 @@ def surface(
     if others := [index for index in range(len(anchor)) if index not in pair]:
         ax.set_title(_held_at(state, anchor, others), fontsize="small", **PLAIN)
     if legend and trace.bands:
-        add_legend(ax)
+        add_legend(ax, loc="upper left")  # No place is empty, so keep out of the middle.
     return ax
 
 
@@ -164,7 +164,9 @@ def draw_profiles(fit: Curve, ax: Axes | None, level: float | None, legend: bool
     ax.set_xlabel("each input over its range, with the others at their mean")
     ax.set_ylabel(quantity(fit), **PLAIN)
     if legend:
-        add_legend(ax, lines, f"with {percent(level)} bands" if level and trace.bands else None)
+        add_legend(
+            ax, lines, title=f"with {percent(level)} bands" if level and trace.bands else None
+        )
     return ax
 
 

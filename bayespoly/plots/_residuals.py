@@ -60,7 +60,7 @@ def residuals(fit: Regression, ax: Axes | None = None, *, against: str | int | N
     outliers, known = verdict(scatter).outliers, np.isfinite(z)
     reach = max(_REACH, 3 * float(np.median(np.abs(z[known][:: len(z) // MAX_MARKERS + 1]))))
     shown = np.clip(z, -reach, reach)
-    bottom, top = min(-3, 1.05 * np.nanmin(shown)), max(3, 1.05 * np.nanmax(shown))
+    bottom, top = 1.05 * np.nanmin(shown, initial=-3), 1.05 * np.nanmax(shown, initial=3)
     with framing(ax, (x.min(), x.max()), (bottom, top)):
         ax.axhspan(-2, 2, color="C0", alpha=0.13, linewidth=0, label="within ±2")
         ax.axhline(0, color="C0", linewidth=1.2)

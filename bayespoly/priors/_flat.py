@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bayespoly._posterior.conditioned import Conditioned
 from bayespoly._posterior.problem import Problem, TooFewPoints
-from bayespoly._posterior.solver import Cells, Conditioned, Solution
+from bayespoly._posterior.solver import Cells, Solution
 from bayespoly._types import Mask
 from bayespoly.priors._prior import Prior
 

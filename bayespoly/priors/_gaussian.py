@@ -10,14 +10,17 @@ from bayespoly._factor.basis import count_terms
 from bayespoly._input.columns import read_numbers
 from bayespoly._input.noise import cholesky
 from bayespoly._input.options import read_positive
+from bayespoly._posterior.conditioned import Conditioned, condition_on_one
 from bayespoly._posterior.problem import Problem, TooFewPoints
 from bayespoly._posterior.search import refine_maximum
-from bayespoly._posterior.solver import Cells, Conditioned, condition_on_one, score
+from bayespoly._posterior.solver import Cells, score
 from bayespoly._types import Array, Integers
 from bayespoly.priors._powers import (
+    OnPowers,
     effective_parameters,
     log_penalty_range,
     on_powers,
+    raw_powers,
     total_squares,
 )
 from bayespoly.priors._prior import Prior
@@ -57,6 +60,8 @@ class Gaussian(Prior):
     mean: Any = None
     cov: Any = None
     penalize_intercept: bool = True
+
+    acts_on_powers = True
 
     def __post_init__(self) -> None:
         # Plain floats and tuples keep the prior immutable, comparable and easy to save.
@@ -100,27 +105,34 @@ class Gaussian(Prior):
             if problem.noise is not None:
                 raise ValueError("beta and sigma both state the noise. Pass only one of them.")
             problem = replace(problem, noise=self.beta**-0.5 / problem.unit)
-        mean = None if self.mean is None else np.array(self.mean)
-        root = None if self.cov is None else np.linalg.cholesky(self.cov)
-        problem, shape = on_powers(problem, self.penalize_intercept, mean, root)
+        spread = (np.square(problem.target) @ (problem.orders > 0) + problem.misfit) / problem.count
+        problem, shape, _ = self._on_powers(problem)
 
         # With the rows scaled by σ√α, the penalty is λ = ασ², whatever the unit of y.
-        alpha = self.alpha if root is None else 1.0
+        alpha = self.alpha if self.cov is None else 1.0
         root_alpha = None if alpha is None else alpha**0.5 * problem.unit
         if root_alpha is None or problem.noise is None:
-            scale, noise = _maximise_evidence(problem, shape, root_alpha)
+            scale, noise = _maximise_evidence(problem, shape, root_alpha, spread)
         else:
             scale, noise = root_alpha * problem.noise, problem.noise
         with np.errstate(over="ignore", divide="ignore"):  # As they must, for y of size 1e-200.
             sigma = noise * problem.unit
-            found = {"alpha": (scale / sigma) ** 2} if root is None else {}
+            found = {"alpha": (scale / sigma) ** 2} if self.cov is None else {}
             found |= {"beta": sigma**-2.0, "gamma": effective_parameters(problem, shape, scale)}
         cell = Cells(shape, scale[:, None, None])
         return condition_on_one(replace(problem, noise=noise), cell, **found)
 
+    def in_powers(self, problem: Problem) -> tuple[Array, Array]:
+        return raw_powers(self.condition(problem), self._on_powers(problem).raw)
+
+    def _on_powers(self, problem: Problem) -> OnPowers:
+        mean = None if self.mean is None else np.array(self.mean)
+        root = None if self.cov is None else np.linalg.cholesky(self.cov)
+        return on_powers(problem, self.penalize_intercept, mean, root)
+
 
 def _maximise_evidence(
-    problem: Problem, shape: Array, root_alpha: Array | None
+    problem: Problem, shape: Array, root_alpha: Array | None, spread: Array
 ) -> tuple[Array, Array]:
     """√λ and σ at the best evidence. Whichever of α and σ is unknown, that is a search in λ."""
     dof = (problem.count - np.count_nonzero(shape.diagonal() == 0))[:, None]
@@ -149,26 +161,23 @@ def _maximise_evidence(
     grid = np.linspace(lowest, highest, trials, axis=1)
     evidence, variance = evaluate(grid)
     both_unknown = root_alpha is None and problem.noise is None
-    peak = (
-        _explaining_peak(problem, evidence, variance) if both_unknown else evidence.argmax(axis=1)
-    )
+    peak = _explaining_peak(spread, evidence, variance) if both_unknown else evidence.argmax(axis=1)
     start, step = grid[np.arange(len(grid)), peak], grid[:, 1] - grid[:, 0]
     best = refine_maximum(lambda log_penalty: evaluate(log_penalty)[0], start, step)
     return np.exp(best / 2), np.sqrt(evaluate(best[:, None])[1][:, 0])
 
 
-def _explaining_peak(problem: Problem, evidence: Array, variance: Array) -> Integers:
+def _explaining_peak(spread: Array, evidence: Array, variance: Array) -> Integers:
     """The highest peak of the evidence among those that find the signal.
 
     On few points, calling everything noise is a peak too, and may be the highest. So peaks that
-    explain under half as much of the variance as another credible peak are passed over.
+    explain under half as much of y's variance, `spread`, as another credible peak are passed over.
     """
     highest = evidence.max(axis=1, keepdims=True)
     peaks = evidence == highest
     rise = np.diff(evidence, axis=1)
     peaks[:, 1:-1] |= (rise[:, :-1] > 1e-6) & (rise[:, 1:] <= 0)
     peaks &= evidence > highest - 20
-    about_mean = np.square(problem.target) @ (problem.orders > 0) + problem.misfit
-    explained = np.where(peaks, (about_mean / problem.count)[:, None] - variance, 0).clip(min=0)
+    explained = np.where(peaks, spread[:, None] - variance, 0).clip(min=0)
     peaks &= explained >= explained.max(axis=1, keepdims=True) / 2
     return np.asarray(np.where(peaks, evidence, -np.inf).argmax(axis=1))

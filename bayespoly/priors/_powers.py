@@ -1,22 +1,36 @@
 """A Gaussian prior, or a penalty, on the raw powers of x, as rows on the free coefficients."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import qr, solve_triangular
 
 from bayespoly._factor.triangles import rotate
+from bayespoly._posterior.conditioned import Conditioned, condition_on_one
 from bayespoly._posterior.problem import Problem
 from bayespoly._types import Array
 
 _MAX_DIGITS = 140
 
 
+class OnPowers(NamedTuple):
+    #: Centred on the prior's mean, in free coefficients that the prior leaves independent. They
+    #: no longer nest by degree.
+    problem: Problem
+    #: The prior's rows, a diagonal matrix.
+    shape: Array
+    #: The same problem, whose `coefficients` are those of raw powers. It keeps the digits of small
+    #: ones, which cancel on the way from Chebyshev coefficients.
+    raw: Problem
+
+
 def on_powers(
     problem: Problem, penalize_intercept: bool, mean: Array | None = None, root: Array | None = None
-) -> tuple[Problem, Array]:
-    """The problem centred on the prior's mean, and the shape of the prior's rows.
+) -> OnPowers:
+    """The problem under the prior w ~ N(mean, root @ rootᵀ) on the coefficients of raw powers.
 
-    The prior is w ~ N(mean, root @ rootᵀ) on the coefficients w of raw powers, up to a scale;
-    by default N(0, I). Exact points condition it.
+    That is up to a scale, and by default N(0, I). Exact points condition it.
     """
     basis = problem.basis
     reach = np.maximum(np.abs(basis.centre) + basis.radius, 1)
@@ -25,25 +39,60 @@ def on_powers(
             f"Raw powers of this x overflow at degree {basis.degree}. Pass lower degrees, centre "
             "and scale x, or use the default prior, which works in any units."
         )
+    to_powers, size = basis.to_powers(), problem.size
+    directions = np.eye(size) if problem.directions is None else problem.directions
     skipped = 0 if penalize_intercept else 1
-    rows = basis.to_powers()[skipped:]
-    target = (0 if mean is None else mean[skipped:]) - problem.origin @ rows.T
-    target /= problem.unit[:, None]
+    flat = skipped if problem.directions is None else 0  # Only w₀ holds the constant coefficient.
+    rows = (to_powers @ directions)[skipped:, flat:]
+    mean = np.zeros(basis.size) if mean is None else mean
+    target = (mean - problem.origin @ to_powers.T)[:, skipped:] / problem.unit[:, None]
     if root is not None:
         rows, target = (solve_triangular(root, part, lower=True) for part in (rows, target.T))
         target = target.T
-    if problem.directions is None:
-        rows = rows[:, skipped:]  # Only the constant term holds the constant coefficient.
-    else:
-        rows, skipped = rows @ problem.directions, 0
-    if root is not None or problem.directions is not None:
-        triangles, rotated = rotate(rows[None, None], target)
-        rows, target = triangles[0, 0], rotated[:, 0, : rows.shape[1]]
 
-    shape, centre = np.zeros((problem.size, problem.size)), np.zeros_like(problem.target)
-    shape[skipped:, skipped:] = rows
-    centre[:, skipped:] = np.linalg.solve(rows, target.T).T
-    return problem.centred_on(centre), shape
+    change, scales, centre = np.eye(size), np.zeros(size), np.zeros_like(problem.target)
+    rotation, scales[flat:], change[flat:, flat:] = _diagonalise(rows)
+    centre[:, flat:] = target @ rotation / scales[flat:]
+    triangle, rotated = rotate((problem.triangle @ change)[:, None], problem.target)
+    directions = directions @ change
+    problem = replace(
+        problem, directions=directions, triangle=triangle[:, 0], target=rotated[:, 0, :size]
+    ).centred_on(centre)
+
+    moves, origin = to_powers @ directions, problem.origin @ to_powers.T
+    moves[skipped:, flat:] = (rotation if root is None else root @ rotation) * scales[flat:]
+    if len(rows) == size - flat:  # No exact point holds the prior away from its mean.
+        origin[:, skipped:] = mean[skipped:]
+    return OnPowers(problem, np.diag(scales), replace(problem, directions=moves, origin=origin))
+
+
+def _diagonalise(rows: Array) -> tuple[Array, Array, Array]:
+    """Orthonormal columns, their scales and a well-conditioned change: rows @ change = q · scales.
+
+    For x far from zero the rows span hundreds of digits. Stacked under the data's as they are, the
+    large would wipe out the small; QR keeps both only with rows sorted and columns pivoted.
+    """
+    if not rows.size:
+        return rows, np.empty(0), np.empty((0, 0))
+    order = np.argsort(-np.abs(rows).max(axis=1))
+    rotation, upper, pivots = qr(rows[order], mode="economic", pivoting=True)
+    scales = upper.diagonal()
+    change = solve_triangular(upper / scales[:, None], np.eye(len(upper)))
+    return rotation[order.argsort()], scales, change[pivots.argsort()]
+
+
+def raw_powers(conditioned: Conditioned, raw: Problem) -> tuple[Array, Array]:
+    """The posterior mean of the raw powers' coefficients, and their root, for a single series."""
+    problem, cell = conditioned.problem, conditioned.cells
+    bare = replace(problem, directions=None, origin=np.zeros_like(problem.target))
+    moments = condition_on_one(bare, cell).moments()
+    free, design = moments.mean[0] / raw.unit, raw.triangle[0]
+    # Where the prior dominates, its balance with the data's pull keeps the digits of tiny values.
+    stiffness = cell.scales[0, 0] * np.abs(cell.shape.diagonal())
+    stiff = stiffness > np.linalg.norm(design)
+    pull = (raw.target[0] - design @ free) @ design
+    free[stiff] = pull[stiff] / stiffness[stiff] / stiffness[stiff]
+    return raw.coefficients(free[None])[0], raw.displacements(moments.root / raw.unit)[0]
 
 
 def effective_parameters(problem: Problem, shape: Array, scale: Array) -> Array:

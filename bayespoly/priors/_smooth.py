@@ -1,13 +1,15 @@
 """The default prior: Chebyshev coefficients that decay geometrically."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
+from bayespoly._posterior.conditioned import Conditioned, Solved
 from bayespoly._posterior.problem import Problem, TooFewPoints
-from bayespoly._posterior.solver import Cells, Conditioned, Solution, log_evidence
+from bayespoly._posterior.solver import Cells, Solution, log_evidence
+from bayespoly._posterior.spectrum import GridSolution, Spectrum
 from bayespoly._types import Array, Integers
 from bayespoly.priors._prior import Prior
 
@@ -20,6 +22,8 @@ _weights = 1 / (1 + ((LEVELS - 1) / 2) ** 2)
 #: The log prior probability of a cell, at each level.
 LOG_WEIGHTS = np.log(_weights / _weights.sum() / len(DECAYS))
 
+_FACTORS = np.exp(LEVELS)[:, None]
+_ROOT_FIRST = np.exp(-LEVELS[0] / 2)
 _TOLERANCE = 1e-8
 
 
@@ -33,34 +37,46 @@ class Smooth(Prior):
     """
 
     def condition(self, problem: Problem) -> Conditioned:
-        solution, weights, evidence = _weigh_cells(problem, np.array([problem.size]))
+        cells = self.cells(problem)
+        spectrum = Spectrum.of(problem, _ROOT_FIRST / cells.scales[0, : len(DECAYS), cells.flat :])
+
+        def solve(start: int, stop: int) -> Solved:
+            return GridSolution(
+                problem, _at_levels(cells, start, stop), spectrum, _FACTORS[start:stop]
+            )
+
+        solution, weights, evidence = _weigh_cells(problem, np.array([problem.size]), solve)
         return Conditioned(solution, weights[..., 0], evidence[:, 0])
 
-    def condition_each(self, problem: Problem, degrees: Integers) -> Iterator[Conditioned]:
-        highest = problem.up_to(int(degrees.max()))
-        solution, weights, evidence = _weigh_cells(highest, problem.sizes(degrees))
-        for k, degree in enumerate(degrees.tolist()):
-            yield Conditioned(solution.up_to(degree), weights[..., k], evidence[:, k])
-
     def log_evidence(self, problem: Problem, degrees: Integers) -> Array:
-        return _weigh_cells(problem.up_to(int(degrees.max())), problem.sizes(degrees))[2]
+        highest = problem.up_to(int(degrees.max()))
+
+        def solve(start: int, stop: int) -> Solved:
+            return Solution(highest, _at_levels(self.cells(highest), start, stop))
+
+        return _weigh_cells(highest, problem.sizes(degrees), solve)[2]
 
     @staticmethod
-    def cells(problem: Problem, count: int | None = None) -> Cells:
-        """The first `count` cells: every decay at the first level, then at the next."""
-        shape, scales = _grid(tuple(problem.orders.tolist()))
-        return Cells(shape, scales[:, :count])
+    def cells(problem: Problem) -> Cells:
+        """Every decay at the first level, then at the next."""
+        return _grid(tuple(problem.orders.tolist()))
 
 
-@lru_cache(maxsize=64)
-def _grid(orders: tuple[int, ...]) -> tuple[Array, Array]:
+@lru_cache(maxsize=48)
+def _grid(orders: tuple[int, ...]) -> Cells:
     degree = np.array(orders)
     log_variance = LEVELS[:, None, None] - DECAYS[:, None] * (degree - 1)
     scales = np.exp(-log_variance / 2).reshape(1, len(LEVELS) * len(DECAYS), len(degree))
-    return np.diag((degree > 0).astype(float)), scales
+    return Cells(np.diag((degree > 0).astype(float)), scales)
 
 
-def _weigh_cells(problem: Problem, sizes: Integers) -> tuple[Solution, Array, Array]:
+def _at_levels(cells: Cells, start: int, stop: int) -> Cells:
+    return cells[start * len(DECAYS) : stop * len(DECAYS)]
+
+
+def _weigh_cells(
+    problem: Problem, sizes: Integers, solve: Callable[[int, int], Solved]
+) -> tuple[Solved, Array, Array]:
     """The probability of each (series, cell, size), and the evidence of each (series, size).
 
     Once the prior is so wide that it is flat, each further level lowers the evidence by a known
@@ -74,7 +90,7 @@ def _weigh_cells(problem: Problem, sizes: Integers) -> tuple[Solution, Array, Ar
         # A curve that can interpolate keeps its evidence, as the noise shrinks to make room.
         penalised *= sizes < problem.count.min()
     levels = _first_levels(problem)
-    solution = Solution(problem, cells[: levels * decays])
+    solution = solve(0, levels)
     evidence = log_evidence(problem, cells, solution.scores(sizes))
     while True:
         weights = evidence + _log_weights(levels, tuple(penalised.tolist()))
@@ -87,9 +103,9 @@ def _weigh_cells(problem: Problem, sizes: Integers) -> tuple[Solution, Array, Ar
             break
         # An error that is not yet small will take many more levels to shrink.
         levels = min(levels + (5 if error.max() < 1e-4 else 25), len(LEVELS))
-        more = Solution(problem, cells[evidence.shape[1] : levels * decays])
+        more = solve(evidence.shape[1] // decays, levels)
         evidence = np.hstack([evidence, log_evidence(problem, cells, more.scores(sizes))])
-        solution = Solution(problem, cells[: levels * decays])
+        solution = solve(0, levels)
     total = weights.sum(axis=1, keepdims=True)
     weights /= total
     return solution, weights, (largest + np.log(total))[:, 0]

@@ -49,19 +49,21 @@ def test_the_evidence_of_prml(prml):
 
 
 @pytest.mark.parametrize(
-    ("x", "degree"), [(2010 + T, 5), (1.7e9 + 60 * T, 3), (1e-6 * T, 4), (T, 18)]
+    ("x", "degree"), [(2010 + T, 5), (2010 + T, 9), (1.7e9 + 60 * T, 9), (1e-6 * T, 4), (T, 18)]
 )
 def test_it_stays_exact_where_raw_powers_are_nearly_collinear(x, degree):
-    with mpmath.workdps(300):
+    with mpmath.workdps(500):
         design = mpmath.matrix([[mpmath.mpf(v) ** k for k in range(degree + 1)] for v in x])
         y = mpmath.matrix(Q.tolist())
         prior = design * design.T / ALPHA
         marginal = prior + mpmath.eye(len(x)) / BETA
         solved = mpmath.lu_solve(marginal, y)
+        coef = [float(v) for v in design.T * solved / ALPHA]
         curve = [float(v) for v in prior * solved]
         evidence = -((y.T * solved)[0] + mpmath.log(mpmath.det(2 * mpmath.pi * marginal))) / 2
     fit = bp.fit(x, Q, degree, prior=Gaussian(ALPHA, BETA))
     assert_allclose(fit.predict(x), curve, atol=1e-7)
+    assert_allclose(fit.coef, coef, rtol=1e-7)
     assert_allclose(fit.log_evidence, float(evidence), rtol=1e-7)
 
 

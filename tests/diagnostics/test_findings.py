@@ -175,7 +175,7 @@ def test_real_data(reference):
 
 def test_a_loaded_fit_keeps_its_warnings_but_has_no_diagnostics(tmp_path):
     x, y, noise = line()
-    fit = bp.fit(x, y + noise, sigma=0.04)
+    fit = bp.fit(x, y + noise, 1, sigma=0.04)
     fit.save(tmp_path / "fit.json")
     loaded = bp.load(tmp_path / "fit.json")
     assert findings(loaded._state) == findings(fit._state) != ()

@@ -40,7 +40,7 @@ def test_a_student_likelihood_handles_outliers():
     assert bp.sample(X, y, 1, seed=1).diagnostics().outliers.tolist() == [10, 60, 90]
     robust = bp.sample(X, y, 1, likelihood="student", seed=1)
     assert not robust.diagnostics().findings
-    assert np.abs(bp.plots.residuals(robust).collections[0].get_offsets()[:, 1]).max() > 10
+    assert robust.diagnostics().studentized[[10, 60, 90]].min() > 10
 
 
 def test_a_noise_degree_handles_noise_that_varies():

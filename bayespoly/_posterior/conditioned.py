@@ -1,0 +1,83 @@
+"""A prior after it has met the data, at one degree."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from bayespoly._factor.triangles import triangle
+from bayespoly._posterior.problem import Problem
+from bayespoly._posterior.solver import Cells, Scores, Solution, log_evidence
+from bayespoly._types import Array, Integers
+
+_NEGLIGIBLE = 1e-11
+
+
+class Moments(NamedTuple):
+    """A Student-t over the Chebyshev coefficients of each series; normal if dof is infinite."""
+
+    mean: Array  # (series, terms)
+    root: Array  # (series, terms, free); root @ rootᵀ is the scale matrix
+    dof: Array
+    noise: Array
+
+
+class Solved(Protocol):
+    problem: Problem
+    cells: Cells
+
+    @property
+    def squares(self) -> Array:
+        """The least sum of squares of each (series, cell)."""
+
+    def scores(self, sizes: Integers) -> Scores: ...
+
+    def components(self, variances: Array) -> tuple[Array, Array]:
+        """Each cell's mean, (series, cells, free); and rows (series, any, free) whose squares add
+        up to the sum of the cells' covariances, at these noise variances."""
+
+
+@dataclass(frozen=True)
+class Conditioned:
+    solution: Solved
+    #: The posterior probability of each (series, cell).
+    weights: Array
+    log_evidence: Array
+    hyperparameters: Mapping[str, Array] = field(default_factory=dict)
+
+    @property
+    def problem(self) -> Problem:
+        return self.solution.problem
+
+    @property
+    def cells(self) -> Cells:
+        return self.solution.cells
+
+    def moments(self) -> Moments:
+        """The Student-t with the mean and covariance of the mixture over the cells."""
+        problem = self.problem
+        weights = self.weights * (self.weights > _NEGLIGIBLE)
+        weights /= weights.sum(axis=1, keepdims=True)
+        if problem.noise is None:
+            dof = problem.count - self.cells.flat
+            variances = weights * self.solution.squares / np.maximum(dof, 1)[:, None]
+        else:
+            dof, variances = np.full(len(weights), np.inf), weights * problem.noise[:, None] ** 2
+        means, rows = self.solution.components(variances)
+        mean = weights[:, None] @ means
+        if weights.shape[1] > 1:
+            # A Student-t's scale matrix is (1 − 2/dof) times its covariance.
+            share = weights * np.maximum(1 - 2 / dof, 0)[:, None]
+            means -= mean
+            means *= np.sqrt(share)[..., None]
+            rows = triangle(np.concatenate([rows, means], axis=1))
+        noise = problem.unit * np.sqrt(variances.sum(axis=1))
+        return Moments(problem.coefficients(mean[:, 0]), problem.displacements(rows.mT), dof, noise)
+
+
+def condition_on_one(problem: Problem, cell: Cells, **hyperparameters: Array) -> Conditioned:
+    """The posterior under a prior of a single cell."""
+    solution = Solution(problem, cell)
+    evidence = log_evidence(problem, cell, solution.scores(np.array([problem.size])))[:, 0, 0]
+    return Conditioned(solution, np.ones((len(evidence), 1)), evidence, hyperparameters)
