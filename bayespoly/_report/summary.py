@@ -9,12 +9,12 @@ import numpy as np
 
 from bayespoly._diagnostics import findings
 from bayespoly._model.regression import Regression
-from bayespoly._model.state import CLOSED_FORM, State
+from bayespoly._model.state import CLOSED_FORM, SAMPLING, State
 from bayespoly._report.equation import equation
 
 _WIDTH = 96
 _DEGREES_LISTED = 5
-_TITLES = {CLOSED_FORM: "Bayesian polynomial fit", "sampling": "Bayesian polynomial fit"}
+_BAYESIAN = CLOSED_FORM, SAMPLING
 
 
 class Summary(str):
@@ -39,7 +39,8 @@ class Summary(str):
 
 def summarise(fit: Regression) -> Summary:
     state = fit._state
-    method = _TITLES.get(state.method, f"Polynomial fit by {state.method}")
+    bayesian = state.method in _BAYESIAN
+    method = "Bayesian polynomial fit" if bayesian else f"Polynomial fit by {state.method}"
     title = f"{method}: degree {fit.degree}, {state.digest.factor.count:,} points"
     return Summary.of([title, equation(state)], _coefficients(fit), list(_notes(state)))
 
@@ -61,7 +62,8 @@ def _to_match(value: float, error: float) -> str:
     if not (0 < abs(value) < math.inf and 0 < error < math.inf):
         return f"{value:.6g}"
     digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 3
-    return f"{value:.{min(max(digits, 3), 14)}g}"
+    # The # keeps trailing zeros, so that the numbers of a row end at the same digit.
+    return f"{value:#.{min(max(digits, 3), 14)}g}".removesuffix(".")
 
 
 def _notes(state: State) -> Iterator[tuple[str, str]]:
@@ -76,7 +78,7 @@ def _notes(state: State) -> Iterator[tuple[str, str]]:
     found = ", ".join(f"{name} = {value:.4g}" for name, value in state.best.hyperparameters.items())
     if "gamma" in state.best.hyperparameters:
         found += " (gamma is the effective number of parameters)"
-    if state.method in _TITLES:
+    if state.method in _BAYESIAN:
         yield "Prior", f"{state.recipe.prior!r}{': ' * bool(found)}{found}."
     elif found:
         yield "Settings", f"{found}."
@@ -93,9 +95,9 @@ def _noise(state: State) -> str:
     size = f"standard deviation {best.noise:.4g}{' at average precision' * varies}"
     if factor.noise_known:
         return f"{size}, as stated."
-    return (
-        f"{size}, with {best.dof:,.0f} degrees of freedom." if best.dof < math.inf else f"{size}."
-    )
+    if best.dof == math.inf:
+        return f"{size}."
+    return f"{size}, with {best.dof:,.0f} degree{'s' * (round(best.dof) != 1)} of freedom."
 
 
 def _degrees(state: State) -> str:
@@ -115,7 +117,8 @@ def _degrees(state: State) -> str:
         elif len(rest):
             span = f"from {degrees[rest].min()} to {degrees[rest].max()}"
             others += f", and {len(rest)} more {span} ({probability[rest].sum():.0%} together)"
-        text += f"Also plausible: {others}. The bands cover them all."
+        text += f"Also plausible: {others}. "
+        text += "The bands cover both." if len(ranked) == 2 else "The bands cover them all."
     if state.still_rising:
         text += " The evidence is still rising at the highest degree tried."
     return text

@@ -22,8 +22,8 @@ class Convergence(NamedTuple):
     def of(cls, draws: Array, diverging: Array) -> "Convergence":
         r_hat, ess = mixing(draws)
         # A chain that never moved gives NaN.
-        worst = np.nan_to_num(r_hat, nan=np.inf).max(), np.nan_to_num(ess).min()
-        return cls(*map(float, worst), int(diverging.sum()))  # type: ignore[call-arg]
+        r_hat, ess = np.nan_to_num(r_hat, nan=np.inf), np.nan_to_num(ess)
+        return cls(float(r_hat.max()), float(ess.min()), int(diverging.sum()))
 
     @classmethod
     def worst(cls, runs: Iterable["Convergence"]) -> "Convergence":

@@ -16,12 +16,13 @@ from bayespoly._sampling.setting import Setting
 from bayespoly._types import Array, Mask
 from bayespoly.priors import Flat, Smooth
 
-#: The search ends after this many degrees in a row that are this improbable beside the best.
-_PATIENCE, _HOPELESS = 3, 1 / 200
+#: The search ends after this many degrees in a row that miss being plausible by this factor.
+_PATIENCE, _MARGIN = 3, 2.5
 _IMPORTANCE_DRAWS = 600
-#: A degree less probable than this enters the bands by importance sampling, unless the error of
-#: that is rougher than this, which means that under 40% of the draws are effective.
-_MINOR, _ROUGH = 0.1, 0.05
+#: A degree enters the bands by importance sampling if its probability times the relative error of
+#: that is under this, which is about the error of the best degree's chains. Else it gets chains,
+#: until this many degrees have them.
+_TOLERATED, _MOST_RUNS = 0.015, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +50,9 @@ class Search:
                 if search._seen_enough():
                     break
             # Each run sharpens its degree's evidence, which may make another degree plausible.
-            while waiting := search._needing_chains():
-                status.set_description_str(f"Sampling degree {waiting[0]}")
-                search.run(waiting[0])
+            while (waiting := search._needing_chains()) is not None:
+                status.set_description_str(f"Sampling degree {waiting}")
+                search.run(waiting)
             status.set_description_str(f"Sampled degree {', '.join(map(str, sorted(search.runs)))}")
         return search
 
@@ -91,7 +92,9 @@ class Search:
         self.evidence[degree] = Estimate(np.nan, np.nan)
         if len(self.setting.candidates) > 1:
             rng = self.options.rng(degree, 0)
-            self.evidence[degree], self.sketches[degree] = by_importance(landscape, _IMPORTANCE_DRAWS, rng)
+            self.evidence[degree], self.sketches[degree] = by_importance(
+                landscape, _IMPORTANCE_DRAWS, rng
+            )
 
     def _seen_enough(self) -> bool:
         """Candidates that the user listed or weighted are all weighed."""
@@ -99,7 +102,9 @@ class Search:
         if recipe.degrees or recipe.degree_prior or len(self.evidence) <= _PATIENCE:
             return False
         selection = self.selection
-        if selection.probability[-_PATIENCE:].max() > _HOPELESS * selection.probability.max():
+        hopeful = selection.probability.copy()
+        hopeful[-_PATIENCE:] *= _MARGIN
+        if replace(selection, probability=hopeful).plausible[-_PATIENCE:].any():
             return False
         # A curve with many turns gains nothing for several degrees, and then a great deal.
         best = self.landscapes[int(selection.degrees[selection.best])]
@@ -116,16 +121,18 @@ class Search:
         selection = Selection.weigh(degrees, evidence[0])
         return int(selection.degrees[selection.best])
 
-    def _needing_chains(self) -> list[int]:
-        """The leading degrees, and any plausible ones that importance sampling serves badly."""
+    def _needing_chains(self) -> int | None:
+        """The best degree; then the one that importance sampling serves worst, if that matters."""
         selection = self.selection
-        waiting = []
-        for index in np.argsort(-selection.probability):
-            degree = int(selection.degrees[index])
-            error, hopeful = self.evidence[degree].error, selection.probability.copy()
-            leads = index == selection.best or selection.probability[index] > _MINOR
-            hopeful[index] *= np.exp(3 * error)
-            doubtful = error > _ROUGH and replace(selection, probability=hopeful).plausible[index]
-            if (leads or doubtful) and degree not in self.runs:
-                waiting.append(degree)
-        return waiting
+        if (best := int(selection.degrees[selection.best])) not in self.runs:
+            return best
+        harm = {
+            degree: share * np.exp(2 * error) * np.hypot(error, len(self.sketches[degree]) ** -0.5)
+            for (degree, (_, error)), share in zip(
+                self.evidence.items(), selection.probability, strict=True
+            )
+            if degree not in self.runs
+        }
+        if len(self.runs) >= _MOST_RUNS or max(harm.values(), default=0) < _TOLERATED:
+            return None
+        return max(harm, key=harm.__getitem__)

@@ -26,7 +26,9 @@ class Estimate(NamedTuple):
         return Estimate(self.value + other.value, float(np.hypot(self.error, other.error)))
 
 
-def by_importance(landscape: Landscape, count: int, rng: np.random.Generator) -> tuple[Estimate, Array]:
+def by_importance(
+    landscape: Landscape, count: int, rng: np.random.Generator
+) -> tuple[Estimate, Array]:
     """Importance sampling around the modes, which needs no chains; and half as many draws."""
     size = landscape.frame.size
     proposal = multivariate_t(np.zeros(size), df=max(4, 2 * size))

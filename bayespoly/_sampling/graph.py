@@ -22,7 +22,9 @@ _SKIPPED = "inplace", "stabilize", "local_fill_to_alloc", "local_second_to_alloc
 @cache
 def density_and_gradient(kind: Kind) -> Any:
     """A function of the whitened parameters, as one row, and of the fields of `Inputs`."""
-    data = Inputs._make(pytensor.shared(np.ones([n or 9 for n in s]), shape=s) for s in shapes(kind))
+    data = Inputs._make(
+        pytensor.shared(np.ones([n or 9 for n in s]), shape=s) for s in shapes(kind)
+    )
     with pm.Model(model=None, check_bounds=False) as model:
         define(kind, data, pm.Flat("whitened", shape=(1, data.coef_map.shape[0])))
     arguments = {shared: shared.type() for shared in data}

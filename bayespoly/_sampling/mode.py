@@ -59,8 +59,7 @@ def _search(density: Density, step: Array, start: float) -> tuple[Array, float]:
 
 def _aligned(frame: Frame) -> Frame:
     """With a triangular root, so that a whitened point means the same in similar frames."""
-    varies = frame.root.any(axis=1)
-    upper = triangle(frame.root[varies].T)
+    upper = triangle(frame.root[frame.varies].T)
     root = frame.root.copy()
-    root[varies] = upper.T * np.sign(upper.diagonal())
+    root[frame.varies] = upper.T * np.sign(upper.diagonal())
     return Frame(frame.centre, root)

@@ -7,8 +7,8 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 
-from bayespoly._sampling.inputs import DOF_RATE, DOF_SHAPE, Inputs, Kind
 from bayespoly._posterior.true_x import NODE_WEIGHTS
+from bayespoly._sampling.inputs import DOF_RATE, DOF_SHAPE, Inputs, Kind
 from bayespoly._types import Array
 
 
@@ -33,8 +33,7 @@ def define(
     cells = (squares * pt.exp(-2 * data.prior_power * log_scale)) @ data.cell_precision
     pm.Potential(
         "coef_prior",
-        _log_sum_exp(data.cell_log_weight - cells, axis=-1)
-        + data.scale_power * log_scale,
+        _log_sum_exp(data.cell_log_weight - cells, axis=-1) + data.scale_power * log_scale,
     )
     if kind.varying_noise:
         shape = whitened @ data.shape_map

@@ -40,7 +40,9 @@ def guess_inliers(setting: Setting, degree: int, earlier: Mask | None) -> list[M
     for _ in range(8):  # Cauchy weights, within each start's own points.
         residuals = np.abs(their_y - coef @ some.T)
         own = np.array([np.median(r[start]) for r, start in zip(residuals, starts, strict=True)])
-        coef = _solve(some, their_y, starts * np.hypot(1, residuals / (3 * own[:, None] + _TINY)) ** -2)
+        coef = _solve(
+            some, their_y, starts * np.hypot(1, residuals / (3 * own[:, None] + _TINY)) ** -2
+        )
     coef = _reject(some, their_y, coef, 6)
     coef = _reject(design, y, coef[_distinct(np.abs(their_y - coef @ some.T), size)], 2)
     residuals = np.abs(y - coef @ design.T)

@@ -16,6 +16,8 @@ from bayespoly._types import Array
 _DRAWS, _TUNE, _TARGET_ACCEPT = 1000, 250, 0.8
 #: From this many rows a run takes long enough for a progress bar of its own.
 _MANY_ROWS = 3000
+#: Beyond this size, rounding in the log density swamps the changes that the sampler steers by.
+_LARGEST_LOG = 1e12
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,12 @@ class Run:
     ) -> "Run":
         rows = landscape.target.rows()
         density = landscape.modes[0].density(rows)
+        if not abs(density(np.zeros((1, density.size)))[0][0] - density.constant) < _LARGEST_LOG:
+            raise ValueError(
+                "The data lie a million standard deviations or more from what the stated noise or "
+                "prior allows, too far to sample. Check that sigma, alpha and beta suit the units "
+                "of y, or leave them out; or raise the degree."
+            )
         bar = options.progress and len(rows.design) * len(rows.y) >= _MANY_ROWS
         whitened, statistics = run_nuts(density, effort, options.cores, bar, rng)
         logp = statistics["lp"] + density.constant

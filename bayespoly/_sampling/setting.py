@@ -13,9 +13,9 @@ from bayespoly._input.observations import Observations
 from bayespoly._model.recipe import Recipe
 from bayespoly._posterior.pointwise import Nodes
 from bayespoly._posterior.problem import Problem
-from bayespoly._sampling.inputs import Kind
 from bayespoly._posterior.selection import prior_weights
 from bayespoly._posterior.true_x import nodes_of
+from bayespoly._sampling.inputs import Kind
 from bayespoly._types import Array, Integers, Mask
 from bayespoly.priors import Gaussian, Smooth
 

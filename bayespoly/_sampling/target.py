@@ -1,12 +1,12 @@
 """The posterior of one degree, and its expression in whitened parameters."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import block_diag, solve_triangular
 from scipy.special import gammaln
 
-from bayespoly._posterior.conditioned import Conditioned, condition_on_one
+from bayespoly._posterior.conditioned import Conditioned
 from bayespoly._posterior.problem import Problem
 from bayespoly._posterior.protocol import Sample
 from bayespoly._posterior.solver import Cells, Solution
@@ -36,6 +36,10 @@ class Frame:
     def size(self) -> int:
         return int(self.root.shape[1])
 
+    @property
+    def varies(self) -> Mask:
+        return np.asarray(self.root.any(axis=1))
+
 
 @dataclass(frozen=True, eq=False)
 class Target:
@@ -61,8 +65,7 @@ class Target:
         if isinstance(prior, Smooth):  # The pilot may have needed only some of the cells.
             cells, log_weights = Smooth.cells(problem), np.repeat(LOG_WEIGHTS, len(DECAYS))
         elif isinstance(prior, Gaussian) and noise is not None:
-            pilot, log_weights = _well_conditioned(pilot)
-            cells, prior_noise = pilot.cells, float(noise[0])
+            prior_noise = float(noise[0])
             coef_power = float(pilot.hyperparameters["gamma"][0]) / max(problem.size, 1)
         # As in the closed form, the plain model takes a Gaussian prior's β at its best evidence.
         learns_noise = not (setting.noise_stated or (setting.plain and noise is not None))
@@ -86,18 +89,15 @@ class Target:
 
     def parameters(self, frame: Frame, whitened: Array) -> Array:
         """From whitened parameters, in rows, to those that a `Frame` describes."""
-        size, shifts, share = self.problem.size, whitened @ frame.root.T, self._x_share(frame)
-        scale = np.sqrt((1 - share) * np.exp(2 * shifts[:, size]) + share)
-        shifts[:, :size] *= scale[:, None] ** self.coef_power
+        shifts = whitened @ frame.root.T
+        shifts[:, : self.problem.size] *= self._stretch(frame, shifts)
         return frame.centre + shifts
 
     def whiten(self, frame: Frame, parameters: Array) -> Array:
         """The inverse of `parameters`."""
-        size, shifts, share = self.problem.size, parameters - frame.centre, self._x_share(frame)
-        scale = np.sqrt((1 - share) * np.exp(2 * shifts[:, size]) + share)
-        shifts[:, :size] /= scale[:, None] ** self.coef_power
-        varies = frame.root.any(axis=1)
-        return np.asarray(np.linalg.solve(frame.root[varies], shifts[:, varies].T).T)
+        shifts = parameters - frame.centre
+        shifts[:, : self.problem.size] /= self._stretch(frame, shifts)
+        return np.asarray(np.linalg.solve(frame.root[frame.varies], shifts[:, frame.varies].T).T)
 
     def sample(self, frame: Frame, whitened: Array) -> Sample:
         """From whitened parameters to the user's units."""
@@ -113,7 +113,7 @@ class Target:
         return np.exp(level + shape @ rows.noise_design)
 
     def inputs(self, frame: Frame, rows: Rows) -> Inputs:
-        size, nodes, shape = self.problem.size, len(rows.design), self.cells.shape
+        size, nodes = self.problem.size, len(rows.design)
         free, level = frame.centre[:size], np.exp(frame.centre[size])
         coef_map, row_noise = frame.root[:size].T, self.row_noise(frame, rows)
         curve = np.append(free, 1) @ rows.design
@@ -122,10 +122,11 @@ class Target:
         def stacked(design: Array) -> Array:
             return np.reshape(design[:, :-1] / row_noise, (-1, len(row_noise)))
 
-        scales = np.broadcast_to(self.cells.scales[0], (len(self.cell_log_weights), size))
         prior_unit = self.prior_noise or level / np.sqrt(1 - share)
-        penalised, prior_power = shape.diagonal() != 0, float(self.prior_noise is None)
-        log_heights = np.log(np.abs(scales * shape.diagonal())[:, penalised] / prior_unit)
+        # Every prior leaves the free coefficients independent, given the cell.
+        heights = np.abs(self.cells.scales[0] * self.cells.shape.diagonal()) / prior_unit
+        penalised, prior_power = heights[0] > 0, float(self.prior_noise is None)
+        ratios = heights / np.where(penalised, heights[0], 1)
         unseen_rows = len(self.setting.data.y) - len(rows.y)
         rounding = self.rounding / level**2
         if self.setting.kind.varying_noise:
@@ -144,10 +145,10 @@ class Target:
             node_centre=(curve - curve[nodes // 2]) / row_noise,
             rise_design=stacked(rows.rise),
             rise_centre=np.append(free, 1) @ rows.rise / row_noise,
-            prior_map=coef_map @ shape.T / prior_unit,
-            prior_centre=shape @ free / prior_unit,
-            cell_precision=scales.T**2 / 2,
-            cell_log_weight=self.cell_log_weights + log_heights.sum(axis=1),
+            prior_map=coef_map * heights[0],
+            prior_centre=free * heights[0],
+            cell_precision=ratios.T**2 / 2,
+            cell_log_weight=self.cell_log_weights + np.log(heights[:, penalised]).sum(axis=1),
             prior_power=prior_power,
             coef_power=self.coef_power,
             scale_power=self.coef_power * size - prior_power * penalised.sum() - unseen_rows,
@@ -161,7 +162,7 @@ class Target:
         count, spreads = len(setting.data.y), self._shape_spreads
         unseen_rows = count - len(rows.y)
         constant = (
-            np.linalg.slogdet(frame.root[frame.root.any(axis=1)])[1]
+            np.linalg.slogdet(frame.root[frame.varies])[1]
             + setting.digest.factor.log_precision / 2
             - (count - flat) * np.log(self.problem.unit[0])
             - np.log(self.row_noise(frame, rows)).sum()
@@ -199,29 +200,14 @@ class Target:
     def _shape_spreads(self) -> Array:
         return np.asarray(_SHAPE_SPREAD / self.setting.noise_basis.exponents[1:].sum(axis=1))
 
+    def _stretch(self, frame: Frame, shifts: Array) -> Array:
+        """The factor by which the coefficients' spread follows the noise, as in the model."""
+        share, level = self._x_share(frame), shifts[:, self.problem.size, None]
+        return np.asarray(((1 - share) * np.exp(2 * level) + share) ** (self.coef_power / 2))
+
     def _x_share(self, frame: Frame) -> float:
         if not (self.setting.kind.x_errors and self.learns_noise):
             return 0.0
         ratio = self.setting.scatter_from_x / self.problem.unit[0]
         ratio /= np.exp(frame.centre[self.problem.size])
         return float(min(ratio / np.hypot(1, ratio), 1 - 1e-12) ** 2)
-
-
-def _well_conditioned(pilot: Conditioned) -> tuple[Conditioned, Array]:
-    """A pilot of one cell, in coordinates where its posterior is white; and the log Jacobian.
-
-    A prior on raw powers has rows so unequal that their products with the coefficients cancel.
-    """
-    problem, size = pilot.problem, pilot.problem.size
-    rows = pilot.cells.scales[0, 0, :, None] * pilot.cells.shape
-    orthogonal, upper = np.linalg.qr(np.vstack([problem.triangle[0], rows]))
-    shape, flat = np.triu(orthogonal[size:], 1), rows.diagonal() == 0
-    shape += np.diag(rows.diagonal() / upper.diagonal())
-    shape[flat] = 0
-    problem = replace(
-        problem,
-        directions=directions(problem) @ solve_triangular(upper, np.eye(size)),
-        triangle=np.triu(orthogonal[:size])[None],
-    )
-    moved = condition_on_one(problem, Cells(shape, np.ones((1, 1, 1))), **pilot.hyperparameters)
-    return moved, -np.log(np.abs(upper.diagonal()[flat])).sum(keepdims=True)
