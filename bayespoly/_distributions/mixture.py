@@ -52,7 +52,8 @@ class Mixture:
         logs = t_logpdf(self._standardised(values), self.dof) - np.log(self._positive_scale)
         return np.asarray(special.logsumexp(logs, axis=0, b=self.weights))
 
-    def ppf(self, probability: Array | float) -> Array:
+    def ppf(self, probability: Array | float, error: float = 1e-13) -> Array:
+        """The quantile, to about `error` times the narrowest component's scale."""
         # Solved in the lower tail, of the mirror image if need be, where small numbers are exact.
         side = np.where(np.greater(probability, 0.5), -1.0, 1.0)
         tail = np.minimum(probability, np.subtract(1, probability))
@@ -62,11 +63,11 @@ class Mixture:
         else:
             mirrored = Mixture(self.weights, side * self.loc, self.scale, self.dof)
             each = mirrored.loc + quantile * self.scale
-            result = side * mirrored._solve(np.broadcast_to(tail, each.shape[1]), each)
+            result = side * mirrored._solve(np.broadcast_to(tail, each.shape[1]), each, error)
         return np.asarray(result if tail.all() else np.where(tail > 0, result, -side * np.inf))
 
-    def _solve(self, tail: Array, each: Array) -> Array:
-        """Halley's method, kept between the components' own quantiles `each` by bisection."""
+    def _solve(self, tail: Array, each: Array, error: float) -> Array:
+        """Halley's method on the log of the tail, kept between the components' quantiles `each`."""
         lower, upper, result = each.min(axis=0), each.max(axis=0), self._average(each)
         active = np.flatnonzero(upper > lower)
         for _ in range(200):
@@ -74,21 +75,22 @@ class Mixture:
                 break
             part, guess = self[active], result[active]
             z, narrowest = part._standardised(guess), part._positive_scale.min(axis=0)
-            excess = part._average(t_cdf(z, part.dof)) - tail[active]
-            lower[active] = low = np.where(excess < 0, guess, lower[active])
-            upper[active] = high = np.where(excess > 0, guess, upper[active])
+            below, wanted = part._average(t_cdf(z, part.dof)), tail[active]
+            lower[active] = low = np.where(below < wanted, guess, lower[active])
+            upper[active] = high = np.where(below > wanted, guess, upper[active])
             with np.errstate(all="ignore"):  # A step that is not finite is replaced by bisection.
                 sharpness = narrowest / part._positive_scale
                 density = np.exp(t_logpdf(z, part.dof)) * sharpness
                 decay = z * (1 + 1 / part.dof) / (1 + z * z / part.dof) * sharpness
-                slope, bend = part._average(density), -part._average(density * decay)
-                newton = excess / slope
+                slope = part._average(density) / below
+                bend = -part._average(density * decay) / below - slope**2
+                newton = np.log(below / wanted) / slope
                 step = newton / np.clip(1 - newton * bend / (2 * slope), 0.5, 2)
                 stepped = guess - step * narrowest
             inside = (stepped >= low) & (stepped <= high)
             result[active] = np.where(inside, stepped, low / 2 + high / 2)
             # The error left after a step is about its cube.
-            settled = (inside & (np.abs(step) < 3e-5)) | (result[active] == guess)
+            settled = (inside & (np.abs(step) < np.cbrt(error))) | (result[active] == guess)
             active = active[~settled]
         return result
 

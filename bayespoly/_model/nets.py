@@ -15,8 +15,9 @@ from bayespoly._types import Array
 
 Rows: TypeAlias = Callable[[Array], Array]
 
-#: The angle between neighbouring points' errors. Between them, a band is under 0.2% too narrow.
-_ANGLE = 0.2
+#: The widest angle between neighbouring points' errors.
+_ANGLE = 0.4
+_FEWEST_STEPS = 24
 _MOST_CORNERS = 1024
 _TINY = np.finfo(float).tiny
 
@@ -29,8 +30,14 @@ def line_net(basis: Basis, errors: Rows, ends: Array) -> Array:
     fine = basis.centre + basis.radius * np.concatenate([nodes, outward])
     fine = np.unique(np.clip(np.append(fine, ends), *ends))[:, None]
     angle = np.linalg.norm(np.diff(errors(fine), axis=0), axis=1).cumsum()
-    (crossings,) = np.nonzero(np.diff(angle // _ANGLE, prepend=0))
-    return np.asarray(fine[np.unique([0, *(crossings + 1), len(fine) - 1])])
+    marks = np.linspace(0, angle[-1], max(int(angle[-1] / _ANGLE), _FEWEST_STEPS) + 1)
+    return np.asarray(fine[np.unique([0, *(angle.searchsorted(marks) + 1), len(fine) - 1])])
+
+
+def line_overshoot(on_net: Array) -> float:
+    """An error that peaks at an angle θ from the nearest point of a line is cos θ as high there."""
+    steps = np.minimum(np.linalg.norm(np.diff(on_net, axis=0), axis=1), 2 * _ANGLE)
+    return float(1 + (steps**3).sum() / (24 * steps.sum() + _TINY))
 
 
 def scatter(ends: Array, count: int, rng: np.random.Generator) -> Array:
@@ -44,7 +51,7 @@ def scatter(ends: Array, count: int, rng: np.random.Generator) -> Array:
     return np.asarray(np.clip(ends.mean(axis=0) + np.ptp(ends, axis=0) / 2 * unit, *ends))
 
 
-def overshoot_of(errors: Rows, net: Array, rng: np.random.Generator) -> float:
+def box_overshoot(errors: Rows, net: Array, rng: np.random.Generator) -> float:
     """No net is fine in many dimensions, so what it misses is measured by a local search."""
     on_net, lower, upper = errors(net), net.min(axis=0), net.max(axis=0)
     axes = principal_axes(on_net).T

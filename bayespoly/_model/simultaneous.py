@@ -16,12 +16,14 @@ from bayespoly._distributions.distribution import Distribution
 from bayespoly._distributions.mixture import Mixture
 from bayespoly._input.options import read_level
 from bayespoly._model.elliptical import elliptical
-from bayespoly._model.nets import Rows, line_net, overshoot_of, principal_axes, scatter, unit_rows
+from bayespoly._model.nets import Rows, box_overshoot, line_net, line_overshoot, principal_axes, scatter, unit_rows
 from bayespoly._posterior.average import Average
 from bayespoly._posterior.protocol import Posterior
 from bayespoly._types import Array
 
 _DIRECTIONS = 4096
+#: Where groups of directions start, by rank. They are finest among those that reach farthest.
+_GROUPS = 1 - np.linspace(1, 0, 64, endpoint=False) ** 2
 _TINY = np.finfo(float).tiny
 
 
@@ -50,14 +52,14 @@ def simultaneous_band(
 def _solve(escapes: "_Escapes", allowed: float) -> float:
     """The pointwise tail at which curves escape with the chance `allowed`, by the secant method."""
     # On log scales, that chance rises with the tail almost as a line of slope 1.
-    low, high, slope = np.log(1e-16), np.log(allowed / 2), 0.87
-    guess, last = high - np.log(1.8 * escapes.rank - 0.8), None
+    low, high, slope = np.log(1e-16), np.log(allowed / 2), 0.85
+    guess, last = high - np.log(2.2 * escapes.rank - 1.2), None
     for _ in range(40):
         excess = np.log(max(escapes.chance(np.exp(guess)), _TINY) / allowed)
         low, high = (guess, high) if excess < 0 else (low, guess)
         if last is not None and excess != last[1]:
             slope = (excess - last[1]) / (guess - last[0])
-        if abs(excess) < 0.08:
+        if abs(excess) < min(0.3, 0.015 / allowed):  # One more step leaves a tenth of that.
             return float(np.exp(min(guess - excess / np.clip(slope, 0.5, 1.5), high)))
         if high - low < 1e-3:
             break
@@ -71,11 +73,10 @@ class _Escapes:
     """The function's posterior at a net of points, with directions for each of its degrees."""
 
     curve: Mixture
-    #: For each degree, the error at each point over its scale is shapes @ direction * length.
+    #: For each degree, the error at each point over its scale is shapes @ direction * length,
+    #: enlarged by as much as a curve strays farther between the points than at them.
     shapes: list[Array]
     directions: list[Array]
-    #: How much farther a curve strays between the points than at them.
-    overshoot: float
 
     @classmethod
     def of(cls, average: Average, rows: Rows, ends: Array) -> "_Escapes":
@@ -84,38 +85,45 @@ class _Escapes:
         def errors(part: Posterior) -> Rows:
             return lambda points: _errors(part, rows(points))
 
-        if ends.shape[1] == 1:
+        is_line = ends.shape[1] == 1
+        if is_line:
             widest = max(average.parts, key=lambda part: len(part.mean))
-            net, overshoot = line_net(average.basis, errors(widest), ends), 1.0
+            net = line_net(average.basis, errors(widest), ends)
         else:
             net = scatter(ends, min(max(12 * average.basis.size, 128), 2048), rng)
-            overshoot = overshoot_of(errors(average.parts[average.weights.argmax()]), net, rng)
         net_rows = rows(net)
         curve = cast(Mixture, average.linear(net_rows))
         on_net = (_errors(part, net_rows) for part in average.parts)
         shapes = [unit_rows(each @ principal_axes(each)) for each in on_net]
+        if is_line:
+            shapes = [shape * line_overshoot(shape) for shape in shapes]
+        else:
+            overshoot = box_overshoot(errors(average.parts[average.weights.argmax()]), net, rng)
+            shapes = [shape * overshoot for shape in shapes]
         directions = [
-            unit_rows(rng.standard_normal((int(_DIRECTIONS * weight) + 128, shape.shape[1])))
+            unit_rows(rng.standard_normal((int(_DIRECTIONS * weight) + 64, shape.shape[1])))
             for weight, shape in zip(average.weights, shapes, strict=True)
         ]
-        return cls(curve, shapes, [d.T.astype(np.float32) for d in directions], overshoot)
+        return cls(curve, shapes, [d.T.astype(np.float32) for d in directions])
 
     @property
-    def rank(self) -> int:
-        return int(self.shapes[self.curve.weights.argmax()].shape[1])
+    def rank(self) -> float:
+        """In how many dimensions the function can err, on average over the degrees."""
+        return float(self.curve.weights[:, 0] @ [shape.shape[1] for shape in self.shapes])
 
     def chance(self, tail: float) -> float:
         """The probability that the function leaves the pointwise band with this tail anywhere."""
         curve = self.curve
-        lower, upper = curve.ppf(tail), curve.ppf(1 - tail)
+        lower, upper = (curve.ppf(p, error=1e-3) for p in (tail, 1 - tail))
         # A degree that is exact at a point may lie on the band's very edge, which is inside.
         slack = 1e-6 * (upper - lower) + 4 * np.spacing(np.abs(upper)) + 1e-290
         room = np.stack([upper - curve.loc, curve.loc - lower], axis=1) + slack
         chances = np.ones(len(room))
         for part in np.flatnonzero((room > 0).all(axis=(1, 2))):
-            tightness = curve.scale[part] / room[part] * [[self.overshoot], [-self.overshoot]]
+            tightness = np.minimum(curve.scale[part] / room[part], 1e9) * [[1], [-1]]
             walls = (tightness[..., None] * self.shapes[part]).reshape(2 * len(lower), -1)
-            reach = (walls.astype(np.float32) @ self.directions[part]).max(axis=0)
+            nearness = walls.astype(np.float32) @ self.directions[part]
+            reach = np.append(nearness.max(axis=0), -nearness.min(axis=0))  # There, and back.
             chances[part] = _mean_survival(reach, walls.shape[1], curve.dof[part, 0])
         return float(curve.weights[:, 0] @ chances)
 
@@ -129,7 +137,7 @@ def _mean_survival(reach: Array, rank: int, dof: float) -> float:
     """The mean chance that a standard Student-t of `rank` dimensions is longer than 1 / reach."""
     # Neighbours are averaged first, which saves most of the special functions.
     ranked = np.sort(reach).astype(float)
-    starts = np.unique((len(ranked) * (1 - np.linspace(1, 0, 96, endpoint=False) ** 2)).astype(int))
+    starts = np.unique((len(ranked) * _GROUPS).astype(int))
     counts = np.diff(starts, append=len(ranked))
     squares = np.maximum(np.add.reduceat(ranked, starts) / counts, 1e-100) ** -2
     if np.isinf(dof):
