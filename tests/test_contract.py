@@ -57,9 +57,9 @@ def answers(fit):
             fit.coef, fit.stderr, *fit.coef_interval(), fit.noise_std, fit.dof, fit.log_evidence,
             fit.selection.probability, fit.predict(NEW), *fit.band(NEW),
             *fit.band(NEW, of="observation"), *fit.band(NEW, simultaneous=True),
-            *fit.derivative().band(NEW), *fit.integral(0, 4).interval(), *fit.curvature(NEW).interval(),
-            *peak.x.interval(), *peak.y.interval(), *inverse.interval(), fit.probability_monotone(),
-            fit.curve(NEW).rvs(seed=1),
+            *fit.derivative().band(NEW), *fit.integral(0, 4).interval(),
+            *fit.curvature(NEW).interval(), *peak.x.interval(), *peak.y.interval(),
+            *inverse.interval(), fit.probability_monotone(), fit.curve(NEW).rvs(seed=1),
         ]
     )  # fmt: skip
 

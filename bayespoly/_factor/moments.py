@@ -15,8 +15,9 @@ from scipy.linalg import solve_triangular
 from bayespoly._factor.basis import Basis
 from bayespoly._types import Array
 
-#: Numbers in the work array, which then stays in the processor's second cache.
-_WORK = 2**17
+#: Points at a time. From 10,000 on, OpenBLAS shares a dot product among threads, and moving the
+#: rows between their caches costs more than it saves.
+_BLOCK = 9984
 
 
 def gram(
@@ -32,12 +33,10 @@ def gram(
         pilot = (padded @ to_chebyshev)[: with_y * step].reshape(with_y, step)
 
     sums, squares = np.zeros((large_count + with_y, step)), 0.0
-    height = step + large_count + with_y
-    width = min(max(_WORK // height // 1024, 6) * 1024, len(x))
-    work = np.ones((height, width))
+    work = np.ones((step + large_count + with_y, min(_BLOCK, len(x))))
     centre, stretch = basis.centre[0], 2 / basis.radius[0]
-    for start in range(0, len(x), width):
-        rows = slice(start, start + width)
+    for start in range(0, len(x), _BLOCK):
+        rows = slice(start, start + _BLOCK)
         r = y[rows]
         block = work[:, : len(r)]
         small, large = block[:step], block[step:]
@@ -51,9 +50,9 @@ def gram(
         large[large_count] = r
         np.multiply(large[1:with_y], r, out=large[large_count + 1 :])
         if precision is None:
-            squares += r @ r
+            squares += float(r @ r)
         else:
-            squares += (r * precision[rows]) @ r
+            squares += float((r * precision[rows]) @ r)
             small = small * precision[rows]
         # A matrix product first copies its operands, which pays only if there are many sums.
         sums += large @ small.T if sums.size > 24 else np.vecdot(large[:, None], small)

@@ -136,8 +136,8 @@ def _cut(basis: Basis, rows: Rows, probe: Rows) -> Iterator[Rows]:
     bins = np.searchsorted(edges[1:-1], probe.x[:, 0], side="right")
     mass = np.bincount(bins, probe.precision, minlength=32)
     sparse, densest = np.flatnonzero(mass < mass.max() / 20), mass.argmax()
-    start = sparse[sparse < densest].max(initial=-1) + 1
-    stop = sparse[sparse > densest].min(initial=32)
+    start = int(sparse[sparse < densest].max(initial=-1)) + 1
+    stop = int(sparse[sparse > densest].min(initial=32))
     if mass[start:stop].sum() < mass.sum() / 3 or stop - start == 32:
         start, stop = 0, 16  # No one stretch stands out, so halving gets furthest.
     x = rows.x[:, 0]

@@ -27,7 +27,7 @@ def triangle(rows: Array) -> Array:
         reduced = lapack.dgeqrf(rows.reshape(-1, width))[0][:width]
     else:
         reduced = np.linalg.qr(rows, mode="raw")[0].mT[..., :width, :]
-    return reduced.reshape(*batch, width, width) * _upper(width)
+    return np.asarray(reduced.reshape(*batch, width, width) * _upper(width))
 
 
 def stack(parts: Iterable[Array]) -> Array:

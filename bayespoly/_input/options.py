@@ -91,7 +91,7 @@ def read_through(through: Data, variables: Variables) -> Array:
 def _points(through: Data, inputs: int) -> list[list[Any]] | None:
     """Accepts one point or several, each as (x, y), (x1, x2, y) or ((x1, x2), y)."""
 
-    def is_sequence(item: object) -> bool:
+    def is_sequence(item: Data) -> bool:
         return isinstance(item, list | tuple) or np.ndim(item) > 0
 
     if not is_sequence(through):

@@ -93,7 +93,7 @@ def fit_along(
         ),
         *arrays.values(),
         input_core_dims=core,
-        output_core_dims=[["power"], ["power"], [along]] + [[]] * (len(_RESULTS) - 3),
+        output_core_dims=[["power"], ["power"], [along], *[()] * (len(_RESULTS) - 3)],
         dask="parallelized",
         output_dtypes=list(_RESULTS.values()),
         dask_gufunc_kwargs={"output_sizes": {"power": highest + 1}},
@@ -119,7 +119,7 @@ def _fit_block(
         for a, along in zip(arrays, per_point.values(), strict=True)
     )
     shape = np.broadcast_shapes(*(array.shape[:-1] for array in arrays))
-    tables = {
+    tables: dict[str, Any] = {
         name: (a if a.ndim == 1 and name != "Y" else np.broadcast_to(a, (*shape, a.shape[-1])))
         .reshape(-1, a.shape[-1])
         .T

@@ -48,7 +48,8 @@ class Table:
         values = y if plain else _converted(y)
         if values.ndim != 2 or not values.shape[1]:
             raise ValueError(
-                f"Y must have shape (points, series), not {values.shape}. For one series use bp.fit."
+                f"Y must have shape (points, series), not {values.shape}. "
+                "For one series, use bp.fit."
             )
         shared = _read_x(x, values.shape, missing)
         names = tuple(map(str, y.columns)) if is_pandas(y, "DataFrame") else None

@@ -11,7 +11,7 @@ from numpy.polynomial.chebyshev import chebpts1
 
 from bayespoly._distributions.distribution import blocks
 from bayespoly._factor.basis import Basis
-from bayespoly._types import Array, Integers
+from bayespoly._types import Array, Integers, Mask
 
 MIN_POINTS = 2000
 _NODES = chebpts1(24)
@@ -51,7 +51,7 @@ def interpolated(exact: Callable[[Array], Array], x: Array) -> Array:
     return ends
 
 
-def _fit_panels(exact: Callable[[Array], Array], low: Array, half: Array) -> tuple[Array, Array]:
+def _fit_panels(exact: Callable[[Array], Array], low: Array, half: Array) -> tuple[Array, Mask]:
     """Chebyshev coefficients (2, panels, nodes), and whether each panel's have died away."""
     nodes = low[:, None] + half[:, None] * (_NODES + 1)
     values = exact(nodes.ravel()).reshape(2, *nodes.shape)

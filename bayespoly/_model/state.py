@@ -138,7 +138,7 @@ class State:
         if (data := self.data) is None:
             raise ValueError(
                 f"{call} needs the observations, and this fit does not hold them: it was loaded, "
-                "updated or made from Dask, or its arrays have been overwritten. Fit the data again."
+                "updated or made from Dask, or its arrays were overwritten. Fit the data again."
             )
         return data
 
@@ -165,7 +165,7 @@ class State:
             highest = self.digest.factor.basis.degree
             warnings.warn(
                 f"The evidence is still rising at degree {highest}, the highest tried by default. "
-                f"Pass degree=range({2 * highest + 1}) to try more. If the data have a jump, a kink "
-                "or many cycles, a polynomial is the wrong model.",
+                f"Pass degree=range({2 * highest + 1}) to try more. If the data have a jump, "
+                "a kink or many cycles, a polynomial is the wrong model.",
                 stacklevel=3,
             )

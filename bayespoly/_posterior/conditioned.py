@@ -12,6 +12,8 @@ from bayespoly._posterior.solver import Cells, Scores, Solution, log_evidence
 from bayespoly._types import Array, Integers
 
 _NEGLIGIBLE = 1e-11
+#: The most that a cell's noise variance counts for, as a multiple of the likeliest cells'.
+_MAX_VARIANCE = 10
 
 
 class Moments(NamedTuple):
@@ -60,20 +62,35 @@ class Conditioned:
         weights = self.weights * (self.weights > _NEGLIGIBLE)
         weights /= weights.sum(axis=1, keepdims=True)
         if problem.noise is None:
-            dof = problem.count - self.cells.flat
-            variances = weights * self.solution.squares / np.maximum(dof, 1)[:, None]
+            dof, squares = problem.count - self.cells.flat, self.solution.squares
+            share = weights * _restraint(weights, squares)
+            variances = share * squares / np.maximum(dof, 1)[:, None]
         else:
-            dof, variances = np.full(len(weights), np.inf), weights * problem.noise[:, None] ** 2
+            dof, share = np.full(len(weights), np.inf), weights
+            variances = share * problem.noise[:, None] ** 2
         means, rows = self.solution.components(variances)
         mean = weights[:, None] @ means
         if weights.shape[1] > 1:
             # A Student-t's scale matrix is (1 − 2/dof) times its covariance.
-            share = weights * np.maximum(1 - 2 / dof, 0)[:, None]
+            share = share * np.maximum(1 - 2 / dof, 0)[:, None]
             means -= mean
             means *= np.sqrt(share)[..., None]
             rows = triangle(np.concatenate([rows, means], axis=1))
         noise = problem.unit * np.sqrt(variances.sum(axis=1))
         return Moments(problem.coefficients(mean[:, 0]), problem.displacements(rows.mT), dof, noise)
+
+
+def _restraint(weights: Array, squares: Array) -> Array | float:
+    """The factor that keeps each cell's variance within `_MAX_VARIANCE`.
+
+    With few points to spare, very improbable cells that put the signal down to noise would
+    otherwise make up most of the variance, though they move no quantile of interest.
+    """
+    if weights.shape[1] == 1:
+        return 1.0
+    likeliest = np.square(weights)
+    typical = np.exp(np.vecdot(likeliest, np.log(squares)) / likeliest.sum(axis=1))
+    return np.minimum(_MAX_VARIANCE * typical[:, None] / squares, 1)
 
 
 def condition_on_one(problem: Problem, cell: Cells, **hyperparameters: Array) -> Conditioned:

@@ -117,7 +117,7 @@ class Gaussian(Prior):
             scale, noise = root_alpha * problem.noise, problem.noise
         with np.errstate(over="ignore", divide="ignore"):  # As they must, for y of size 1e-200.
             sigma = noise * problem.unit
-            found = {"alpha": (scale / sigma) ** 2} if self.cov is None else {}
+            found: dict[str, Array] = {"alpha": (scale / sigma) ** 2} if self.cov is None else {}
             found |= {"beta": sigma**-2.0, "gamma": effective_parameters(problem, shape, scale)}
         cell = Cells(shape, scale[:, None, None])
         return condition_on_one(replace(problem, noise=noise), cell, **found)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from scipy.special import expit
 
 from bayespoly._posterior.conditioned import Conditioned, Solved
 from bayespoly._posterior.problem import Problem, TooFewPoints
@@ -17,10 +18,10 @@ _STEP = 1.5
 #: The log ratio of the linear coefficient's variance to the noise's, up to beyond float64's reach.
 LEVELS = np.arange(-6, 90 + _STEP, _STEP)
 #: How fast the log variance falls with each degree.
-DECAYS = np.array([0.3, 0.7, 1.2, 2.0])
-_weights = 1 / (1 + ((LEVELS - 1) / 2) ** 2)
-#: The log prior probability of a cell, at each level.
-LOG_WEIGHTS = np.log(_weights / _weights.sum() / len(DECAYS))
+DECAYS = np.array([0.3, 1.2, 2.0, 3.0])
+_LEVEL_WEIGHTS = 1 / (1 + (LEVELS[:, None, None] / 1.5) ** 2)
+#: The odds of a cell that holds the last coefficient too close to zero for the data to see it.
+_UNSEEN_ODDS = 1e-3
 
 _FACTORS = np.exp(LEVELS)[:, None]
 _ROOT_FIRST = np.exp(-LEVELS[0] / 2)
@@ -33,7 +34,8 @@ class Smooth(Prior):
 
     With the curve written as Σ c_k T_k(u), for u from −1 to 1 across the data, c_0 is flat and
     c_k ~ N(0, σ² exp(a − b (k − 1))), since a smooth function's Chebyshev coefficients decay
-    geometrically. The level a and the decay b are summed over.
+    geometrically. The level a and the decay b are summed over, with little weight on those that
+    make the last coefficient too small to see: such a curve is really of a lower degree.
     """
 
     def condition(self, problem: Problem) -> Conditioned:
@@ -45,7 +47,7 @@ class Smooth(Prior):
                 problem, _at_levels(cells, start, stop), spectrum, _FACTORS[start:stop]
             )
 
-        solution, weights, evidence = _weigh_cells(problem, np.array([problem.size]), solve)
+        solution, weights, evidence = _weigh_cells(problem, np.array([problem.basis.degree]), solve)
         return Conditioned(solution, weights[..., 0], evidence[:, 0])
 
     def log_evidence(self, problem: Problem, degrees: Integers) -> Array:
@@ -54,12 +56,28 @@ class Smooth(Prior):
         def solve(start: int, stop: int) -> Solved:
             return Solution(highest, _at_levels(self.cells(highest), start, stop))
 
-        return _weigh_cells(highest, problem.sizes(degrees), solve)[2]
+        return _weigh_cells(highest, degrees, solve)[2]
 
     @staticmethod
     def cells(problem: Problem) -> Cells:
         """Every decay at the first level, then at the next."""
         return _grid(tuple(problem.orders.tolist()))
+
+    @staticmethod
+    def log_weights(count: float, degree: int) -> Array:
+        """The log prior probability of each of the `cells`, for `count` points."""
+        return _log_prior(count, (degree,)).ravel()
+
+
+def _log_prior(count: float, degrees: tuple[int, ...]) -> Array:
+    """The log probability of each (level, decay) at each degree.
+
+    If every cell counted alike, all degrees past the right one would fit equally well, by shrinking
+    their last terms away. They would all enter the bands, which would flare beyond the data.
+    """
+    log_variance = LEVELS[:, None, None] - DECAYS[:, None] * (np.array(degrees) - 1)
+    weights = _LEVEL_WEIGHTS * (_UNSEEN_ODDS + expit(2 * (log_variance + np.log(count))))
+    return np.asarray(np.log(weights / weights.sum(axis=(0, 1))))
 
 
 @lru_cache(maxsize=48)
@@ -75,25 +93,29 @@ def _at_levels(cells: Cells, start: int, stop: int) -> Cells:
 
 
 def _weigh_cells(
-    problem: Problem, sizes: Integers, solve: Callable[[int, int], Solved]
+    problem: Problem, degrees: Integers, solve: Callable[[int, int], Solved]
 ) -> tuple[Solved, Array, Array]:
-    """The probability of each (series, cell, size), and the evidence of each (series, size).
+    """The probability of each (series, cell, degree), and the evidence of each (series, degree).
 
     Once the prior is so wide that it is flat, each further level lowers the evidence by a known
     factor. So levels are added until that holds, and the last stands for all those above it.
     """
-    cells = Smooth.cells(problem)
-    if problem.noise is None and problem.count.min() <= cells.flat:
+    cells, sizes, counts = Smooth.cells(problem), problem.sizes(degrees), problem.count.tolist()
+    if problem.noise is None and min(counts) <= cells.flat:
         raise TooFewPoints("One point cannot tell the noise. Pass more points, or a known sigma=.")
     penalised, decays = sizes - cells.flat, len(DECAYS)
     if problem.noise is None:
         # A curve that can interpolate keeps its evidence, as the noise shrinks to make room.
-        penalised *= sizes < problem.count.min()
+        penalised *= sizes < min(counts)
     levels = _first_levels(problem)
     solution = solve(0, levels)
     evidence = log_evidence(problem, cells, solution.scores(sizes))
     while True:
-        weights = evidence + _log_weights(levels, tuple(penalised.tolist()))
+        key = levels, tuple(degrees.tolist()), tuple(penalised.tolist())
+        priors = [
+            _truncated_prior(n, *key) for n in (counts if len(set(counts)) > 1 else counts[:1])
+        ]
+        weights = evidence + np.array(priors)
         largest = weights.max(axis=1, keepdims=True)
         weights -= largest
         np.exp(weights, out=weights)
@@ -127,10 +149,11 @@ def _first_levels(problem: Problem) -> int:
 
 
 @lru_cache(maxsize=256)
-def _log_weights(levels: int, penalised: tuple[int, ...]) -> Array:
-    """Prior weights of (cell, size), with the last level standing for those above it too."""
-    rise = LEVELS[levels - 1 :] - LEVELS[levels - 1]
-    above = LOG_WEIGHTS[levels - 1 :, None] - np.outer(rise, penalised) / 2
-    weights = np.tile(LOG_WEIGHTS[:levels, None], len(penalised))
-    weights[-1] = np.logaddexp.reduce(above)
-    return np.repeat(weights, len(DECAYS), axis=0)
+def _truncated_prior(
+    count: float, levels: int, degrees: tuple[int, ...], penalised: tuple[int, ...]
+) -> Array:
+    """Log weights of (cell, degree), with the last level standing for those above it too."""
+    weights = _log_prior(count, degrees)
+    rise = LEVELS[levels - 1 :, None, None] - LEVELS[levels - 1]
+    weights[levels - 1] = np.log(np.exp(weights[levels - 1 :] - rise * penalised / 2).sum(axis=0))
+    return weights[:levels].reshape(-1, len(degrees))

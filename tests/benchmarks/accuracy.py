@@ -191,7 +191,7 @@ def simulate(method, study):
 
 
 def cross_validate(method):
-    """RMS error on held-out points for each data set, and their coverage by the observation band."""
+    """RMS error on each data set's held-out points, and their coverage by the observation band."""
     scores, covered = {}, []
     for name, (x_name, y_name) in REAL.items():
         data = pd.read_csv(Path(os.environ["BAYESPOLY_REFERENCE_DATA"]) / "real" / f"{name}.csv")

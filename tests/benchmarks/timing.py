@@ -25,7 +25,7 @@ def peak_megabytes(call):
 
 
 def race(label, ours, times=1, **peers):
-    """Print our time and memory beside the fastest of the peers, whose work is to be `times` over."""
+    """Print our time and memory beside the fastest peer's time, which counts `times` over."""
     own, *others = seconds(ours, *peers.values())
     theirs, name = min(zip(times * np.array(others), peers, strict=True))
     print(

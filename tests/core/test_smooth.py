@@ -77,3 +77,24 @@ def test_it_warns_when_the_evidence_is_still_rising():
         assert "still rising" in bp.fit(x, y).summary()
     assert caught[0].filename == __file__
     assert 38 < bp.fit(x, y, range(65)).degree < 55
+
+
+@pytest.mark.parametrize("curve", [lambda x: (x - 0.3) ** 2, lambda x: np.exp(2 * x)])
+def test_degrees_that_add_nothing_stay_out_of_the_bands(curve):
+    x, highest = np.linspace(0, 1, 40), []
+    for seed in range(40):
+        noise = np.random.default_rng(seed).normal(0, curve(x).std() / 10, 40)
+        selection = bp.fit(x, curve(x) + noise).selection
+        highest.append(selection.degrees[selection.plausible].max())
+    assert np.quantile(highest, 0.9) < 10
+
+
+def test_five_precise_standards_get_honest_bands():
+    x, rng, covered, widths = np.linspace(0, 1, 5), np.random.default_rng(0), [], []
+    for _ in range(200):
+        y = x**2 + rng.normal(0, 0.001, 5)
+        lower, upper = bp.fit(x, y).band(x)
+        covered.append((lower < x**2) & (x**2 < upper))
+        widths.append((upper - lower) / np.diff(bp.least_squares.fit(x, y, 2).band(x), axis=0))
+    assert np.mean(covered) > 0.92
+    assert np.median(widths) < 1.5
