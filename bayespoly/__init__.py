@@ -4,24 +4,39 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from bayespoly import priors
+from bayespoly._diagnostics import Diagnostics
 from bayespoly._distributions.distribution import Band, Distribution
 from bayespoly._fit import Fit, fit
 from bayespoly._posterior.selection import Selection
+from bayespoly._questions.calculus import Derivative
+from bayespoly._questions.extremum import Extremum
+from bayespoly._questions.inverse import Branch, Inverse
+from bayespoly._questions.position import Position
+from bayespoly._report.summary import Summary
 
 if TYPE_CHECKING:
     from bayespoly import least_squares, metrics, plots
     from bayespoly._load import load
     from bayespoly._many import Fits, fit_along, fit_many
-    from bayespoly._sampling import sample
+    from bayespoly._sampling.fit import SampledFit
+    from bayespoly._sampling.sample import sample
     from bayespoly.least_squares._compare import compare
 
 __version__ = "0.1.0"
 __all__ = [
     "Band",
+    "Branch",
+    "Derivative",
+    "Diagnostics",
     "Distribution",
+    "Extremum",
     "Fit",
     "Fits",
+    "Inverse",
+    "Position",
+    "SampledFit",
     "Selection",
+    "Summary",
     "compare",
     "fit",
     "fit_along",
@@ -37,6 +52,7 @@ __all__ = [
 #: Names that load on first use, with their modules, so that importing the package stays quick.
 _LAZY = {
     "Fits": "_many",
+    "SampledFit": "_sampling",
     "compare": "least_squares._compare",
     "fit_along": "_many",
     "fit_many": "_many",
@@ -45,6 +61,7 @@ _LAZY = {
     "metrics": "metrics",
     "plots": "plots",
     "sample": "_sampling",
+    "sklearn": "sklearn",
 }
 
 if not TYPE_CHECKING:

@@ -72,7 +72,8 @@ def read_numbers(data: Data, argument: str) -> Array:
     return read_column(data, argument).complete().numbers()
 
 
-def read_column(data: Data, argument: str) -> Column:
+def read_column(data: Data, argument: str, dated: bool = False) -> Column:
+    """If the column is known to be `dated`, text in ISO 8601 is read as dates."""
     if isinstance(data, set | frozenset | dict):
         raise TypeError(f"{argument} is a {type(data).__name__}. Pass a list, array or Series.")
     if is_pandas(data, "Series", "Index"):
@@ -91,6 +92,8 @@ def read_column(data: Data, argument: str) -> Column:
     if values.dtype.kind in "OUST":
         # From a list that mixes in text NumPy makes all text, which would hide the culprit.
         objects = values if values.dtype.kind == "O" else np.array(data, dtype=object)
+        if dated:
+            objects = np.asarray(np.frompyfunc(_from_iso, 1, 1)(objects), dtype=object)
         values, zone = _from_objects(objects, argument)
     values = _standard_type(values, argument)
     if masked is not None:
@@ -150,6 +153,13 @@ def _from_objects(objects: NDArray[Any], argument: str) -> tuple[NDArray[Any], s
     values = np.full(len(items), "nan" if found.dtype.kind == "f" else "NaT", dtype=found.dtype)
     values[kinds != "gap"] = found
     return values.reshape(objects.shape), zone
+
+
+def _from_iso(item: object) -> object:
+    try:
+        return dt.datetime.fromisoformat(item) if isinstance(item, str) else item
+    except ValueError:
+        return item
 
 
 def _kind(item: object) -> str:

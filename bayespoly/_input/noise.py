@@ -113,14 +113,14 @@ def read_covariance(noise_cov: Data, count: int, keep: Mask | None) -> Array:
     return read_numbers(noise_cov, "noise_cov")
 
 
-def cholesky(covariance: Array, argument: str) -> Array:
+def cholesky(covariance: Array, argument: str, hint: str = "") -> Array:
     """The lower Cholesky factor of a covariance matrix that the user gave."""
     try:
         root = np.linalg.cholesky(covariance)
     except np.linalg.LinAlgError as error:
         raise ValueError(
             f"{argument} is not positive definite. Check that it is a covariance matrix, with "
-            "variances above zero and no perfect correlation."
+            f"variances above zero and no perfect correlation.{hint}"
         ) from error
     spread = np.sqrt(covariance.diagonal())
     if (np.abs(covariance - covariance.T) / spread > 1e-8 * spread[:, None]).any():

@@ -129,7 +129,8 @@ def _read_inputs(x: Data, y: Data) -> tuple[list[Column], Variables]:
         is_rows = isinstance(x, list | tuple) and len(x) > 0 and np.ndim(x[0]) == 1
         table = np.array(x, dtype=object) if is_rows else x
         tabular, named = getattr(table, "ndim", 1) == 2, False
-        columns = split_columns(table, "x") if tabular else [read_column(x, "x")]
+        parts = split_columns(table, "x") if tabular else {"x": x}
+        columns = [read_column(data, label) for label, data in parts.items()]
         names = [name_of(x, "x")]
     if not columns:
         raise ValueError("x has no columns. Pass at least one input.")

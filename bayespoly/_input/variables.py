@@ -39,12 +39,12 @@ class Variables:
             names = self.names if self.named else tuple(table)
             if absent := [name for name in names if name not in table]:
                 raise ValueError(f"{argument} lacks the columns {absent}. It has {list(table)}.")
-            return self._counted([read_column(table[n], f"{argument}[{n!r}]") for n in names])
+            return self._read({f"{argument}[{name!r}]": table[name] for name in names})
         if len(self.axes) > 1 and isinstance(x, list | tuple):
             x = np.array(x, dtype=object)  # A row may hold both a date and a number.
         if len(self.axes) > 1 or (self.tabular and np.ndim(x) == 2):
-            return self._counted(split_columns(np.atleast_1d(np.asanyarray(x)), argument))
-        return [read_column(x, argument)]
+            return self._read(split_columns(np.atleast_1d(np.asanyarray(x)), argument))
+        return self._read({argument: x})
 
     def points(self, x: Data, argument: str = "x") -> tuple[Array, tuple[int, ...]]:
         """New points as rows of floats, and the shape that results for them should take."""
@@ -52,13 +52,14 @@ class Variables:
         measured = np.broadcast_arrays(*map(Axis.measure, self.axes, columns))
         return as_rows([values.reshape(-1) for values in measured]), measured[0].shape
 
-    def _counted(self, columns: list[Column]) -> list[Column]:
+    def _read(self, columns: dict[str, Data]) -> list[Column]:
         if len(columns) != len(self.axes):
             raise ValueError(
                 f"The points have {len(columns)} columns, but the fit has {len(self.axes)} inputs "
                 f"({', '.join(self.names)}). Pass one row per point and one column per input."
             )
-        return columns
+        pairs = zip(columns.items(), self.axes, strict=True)
+        return [read_column(data, label, axis.kind == "date") for (label, data), axis in pairs]
 
 
 def has_columns(x: Data) -> bool:
@@ -72,8 +73,8 @@ def column_names(x: Data) -> list[object]:
     return names
 
 
-def split_columns(table: Data, argument: str) -> list[Column]:
-    return [read_column(table[..., j], f"{argument}[:, {j}]") for j in range(table.shape[-1])]
+def split_columns(table: Data, argument: str) -> dict[str, Data]:
+    return {f"{argument}[:, {j}]": table[..., j] for j in range(table.shape[-1])}
 
 
 def as_rows(columns: Sequence[Array]) -> Array:

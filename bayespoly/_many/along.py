@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayespoly._input.observations import observe
-from bayespoly._input.options import Degrees
+from bayespoly._input.options import Degrees, read_level
 from bayespoly._many.fits import TOO_FEW, fit_many
 from bayespoly._model.recipe import Recipe
 from bayespoly._types import Data, Missing
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 _RESULTS = {
     "coef": float,
     "stderr": float,
+    "lower": float,
+    "upper": float,
     "fitted": float,
     "degree": int,
     "noise_std": float,
@@ -39,6 +41,8 @@ def fit_along(
     weights: Data = None,
     through: Data = None,
     missing: Missing = "raise",
+    level: float = 0.95,
+    progress: bool = False,
 ) -> "xr.Dataset":
     """Fit every series of an xarray DataArray along one dimension; lazily, if it is chunked.
 
@@ -47,17 +51,19 @@ def fit_along(
     data : xarray.DataArray
     dim : str
         A dimension, or a one-dimensional coordinate, whose values are x.
-    degree, prior, degree_prior, through, missing
+    degree, prior, degree_prior, through, missing, progress
         As for `bp.fit_many`.
     sigma, weights : float, array_like or xarray.DataArray, optional
         One value, one for each x, or a DataArray that broadcasts against `data`.
+    level : float
+        That of the coefficients' intervals.
 
     Returns
     -------
     xarray.Dataset
-        `coef` and `stderr` along a new dimension `power`, which runs to the highest candidate
-        degree; the curves as `fitted`; and `degree`, `noise_std`, `dof`, `log_evidence`, `count`
-        and `status`, as in `Fits`.
+        `coef`, `stderr` and the interval from `lower` to `upper`, along a new dimension `power`,
+        which runs to the highest candidate degree; the curves as `fitted`; and `degree`,
+        `noise_std`, `dof`, `log_evidence`, `count` and `status`, as in `Fits`.
     """
     import xarray as xr
 
@@ -72,6 +78,7 @@ def fit_along(
     if degree is None:
         highest = min(highest, len(x) + (0 if through is None else len(through)) - 1)
     options = {"prior": prior, "degree_prior": degree_prior, "through": through, "missing": missing}
+    options["progress"] = progress
 
     arrays = {"Y": data}
     for name, value in (("sigma", sigma), ("weights", weights)):
@@ -88,12 +95,13 @@ def fit_along(
             x,
             degree,
             highest + 1,
+            read_level(level),
             dict(zip(arrays, map(bool, core), strict=True)),
             options,
         ),
         *arrays.values(),
         input_core_dims=core,
-        output_core_dims=[["power"], ["power"], [along], *[()] * (len(_RESULTS) - 3)],
+        output_core_dims=[*[["power"]] * 4, [along], *[()] * (len(_RESULTS) - 5)],
         dask="parallelized",
         output_dtypes=list(_RESULTS.values()),
         dask_gufunc_kwargs={"output_sizes": {"power": highest + 1}},
@@ -109,6 +117,7 @@ def _fit_block(
     x: Data,
     degree: Degrees,
     terms: int,
+    level: float,
     per_point: dict[str, bool],
     options: dict[str, Any],
     *arrays: Any,
@@ -126,11 +135,11 @@ def _fit_block(
         for name, a in zip(per_point, arrays, strict=True)
     }
     fits = fit_many(x, degree=degree, **tables, **options)
-    padded = np.zeros((2, len(fits), terms))
-    padded[..., : fits.coef.shape[1]] = fits.coef, fits.stderr
+    padded = np.zeros((4, len(fits), terms))
+    padded[..., : fits.coef.shape[1]] = fits.coef, fits.stderr, *fits.coef_interval(level)
     padded[:, fits.degree < 0] = np.nan
     known = x == x
     fitted = np.full((len(fits), len(x)), np.nan)
     fitted[:, known] = fits.predict(x[known]).T
-    results = *padded, fitted, *(np.array(getattr(fits, name)) for name in list(_RESULTS)[3:])
+    results = *padded, fitted, *(np.array(getattr(fits, name)) for name in list(_RESULTS)[5:])
     return tuple(result.reshape(shape + result.shape[1:]) for result in results)

@@ -16,7 +16,7 @@ from bayespoly._posterior.selection import Selection
 from bayespoly._types import Array, Data, Integers, Mask
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Batch:
     series: Integers
     #: The σ, or the 1/√weight, of each series' point of average precision.

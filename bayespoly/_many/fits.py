@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from bayespoly._distributions.distribution import Band, blocks
 from bayespoly._factor.basis import Basis
@@ -61,24 +62,35 @@ class Fits:
     def __len__(self) -> int:
         return len(self.degree)
 
-    def __getitem__(self, series: int | str) -> Fit:
-        if isinstance(series, str):
-            if series not in (names := self._table.names or ()):
-                raise KeyError(f"No series is named {series!r}. Use a column of Y, or a position.")
-            series = names.index(series)
-        if not -len(self) <= operator.index(series) < len(self):
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        """The name of each series, if Y was a DataFrame."""
+        return self._table.names
+
+    def __getitem__(self, key: int | str) -> Fit:
+        names = self.names or ()
+        if isinstance(key, str) and key not in names:
+            raise KeyError(f"No series is named {key!r}. Use a column of Y, or a position.")
+        series = names.index(key) if isinstance(key, str) else operator.index(key)
+        if not -len(self) <= series < len(self):
             raise IndexError(f"There is no series {series} among {len(self)}.")
         if self.status[series] == TOO_FEW:
             raise ValueError(
-                f"Series {series} has too few points ({self.count[series]}) for a fit. "
+                f"Series {key!r} has too few points ({self.count[series]}) for a fit. "
                 "Check `status` first."
             )
         data = self._table.observations(series % len(self))
         digest = Digest.of(data, self._recipe.highest_degree(data.x.shape[1]))
         return Fit(State.solve(digest.passing(self._through), self._recipe, data))
 
-    def __iter__(self) -> Iterator[Fit]:
-        return map(self.__getitem__, range(len(self)))
+    def __iter__(self) -> Iterator[Fit | None]:
+        """Each series' `Fit`, or None where it has too few points."""
+        return (None if status == TOO_FEW else self[i] for i, status in enumerate(self.status))
+
+    def coef_interval(self, level: float = 0.95) -> Band:
+        """The interval of each coefficient, as `(lower, upper)` in the shape of `coef`."""
+        half_width = self.stderr * stdtrit(self.dof, (1 + read_level(level)) / 2)[:, None]
+        return Band(self.coef - half_width, self.coef + half_width)
 
     def predict(self, x: Data) -> Array:
         """Each series' curve at `x`, of shape (points, series) like Y."""

@@ -27,6 +27,8 @@ class Recipe:
 
     @classmethod
     def read(cls, degree: Degrees, prior: Prior | None, degree_prior: Data = None) -> "Recipe":
+        if isinstance(prior, type) and issubclass(prior, Prior):
+            raise TypeError(f"prior is a class. Call it: prior=bp.priors.{prior.__name__}().")
         if not isinstance(prior, Prior | None):
             raise TypeError(
                 "prior must be bp.priors.Smooth(), bp.priors.Gaussian(...) or bp.priors.Flat(), "
@@ -71,7 +73,7 @@ class Recipe:
         lowest = problem.lowest_degree
         degrees = self.prior.candidates(self.degrees, problem.basis.inputs)
         if degrees is None:
-            every = np.arange(lowest, problem.basis.degree + 1)
+            every = np.arange(lowest, max(self.prior.highest_degree(problem.basis), lowest) + 1)
             every = every[problem.sizes(every) > 0]
             # A plane is worth trying even in more inputs than there are points.
             supported = (problem.sizes(every) <= distinct) | (every <= min(distinct - 1, 1))

@@ -82,7 +82,7 @@ class Regression(Curve):
         size = np.abs(rows).max(axis=1, initial=np.finfo(float).tiny)
         with np.errstate(over="ignore", invalid="ignore"):
             scaled = self._state.best.linear(rows / size[:, None])
-            centre = scaled.mean()
+            centre, size = scaled.mean(), size * (self.stderr != 0)  # An exact point may fix one.
             return Band(*(self.coef + size * (scaled.ppf(p) - centre) for p in (tail, 1 - tail)))
 
     def at_degree(self, degree: int) -> Self:

@@ -11,7 +11,7 @@ from bayespoly._types import Array, Integers, Mask
 _PLAUSIBLE_ODDS = 1 / 20
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Selection:
     """The candidate degrees, in rising order, with the evidence and probability of each.
 
@@ -31,6 +31,14 @@ class Selection:
     def __post_init__(self) -> None:
         for array in (self.degrees, self.log_evidence, self.probability):
             array.flags.writeable = False
+
+    def __repr__(self) -> str:
+        columns = self.degrees, self.log_evidence, self.probability, self.plausible
+        rows = (
+            f"{degree:6d}  {evidence:12.3f}  {probability:11.3g}{'  plausible' * int(plausible)}"
+            for degree, evidence, probability, plausible in zip(*columns, strict=True)
+        )
+        return "\n".join(["degree  log evidence  probability", *rows])
 
     @classmethod
     def weigh(

@@ -106,7 +106,9 @@ class Solution:
         many_small = own_designs and cells.scales.shape[1] > 8 and problem.size < 48
         if many_small and np.count_nonzero(cells.shape) == np.count_nonzero(diagonal):
             diagonals = cells.scales[0] * diagonal
-            return rotate_with_diagonals(problem.triangle, diagonals, problem.target)
+            sizes = np.abs(diagonals[:, cells.flat :])
+            if sizes.min(initial=1) > 1e-100 and sizes.max(initial=1) < 1e100:  # It squares them.
+                return rotate_with_diagonals(problem.triangle, diagonals, problem.target)
         rows = cells.scales[..., None] * cells.shape
         return rotate_with_triangles(problem.triangle, rows, problem.target)
 

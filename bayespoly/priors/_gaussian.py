@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayespoly._factor.basis import count_terms
+from bayespoly._factor.basis import Basis, count_terms
 from bayespoly._input.columns import read_numbers
 from bayespoly._input.noise import cholesky
 from bayespoly._input.options import read_positive
@@ -18,12 +18,18 @@ from bayespoly._types import Array, Integers
 from bayespoly.priors._powers import (
     OnPowers,
     effective_parameters,
+    highest_power,
     log_penalty_range,
     on_powers,
     raw_powers,
     total_squares,
 )
 from bayespoly.priors._prior import Prior
+
+_CANCELLED = (
+    " A fit's cov is lost to rounding if x lies far from 0: subtract the same constant from x in "
+    "both fits, or add the new points with fit.update()."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,7 +86,7 @@ class Gaussian(Prior):
             size = len(np.atleast_1d(cov) if self.mean is None else self.mean)
             if cov.shape != (size, size):
                 raise ValueError(f"cov must have shape ({size}, {size}), not {cov.shape}.")
-            cholesky(cov, "cov")
+            cholesky(cov, "cov", _CANCELLED)
             object.__setattr__(self, "cov", tuple(map(tuple, cov.tolist())))
 
     def __repr__(self) -> str:
@@ -99,6 +105,9 @@ class Gaussian(Prior):
                 "Give mean and cov one entry per term, and leave the degree out."
             )
         return (own,)
+
+    def highest_degree(self, basis: Basis) -> int:
+        return highest_power(basis)
 
     def condition(self, problem: Problem) -> Conditioned:
         if self.beta is not None:

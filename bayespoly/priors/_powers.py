@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
+from bayespoly._factor.basis import Basis
 from bayespoly._factor.triangles import rotate
 from bayespoly._posterior.conditioned import Conditioned, condition_on_one
 from bayespoly._posterior.problem import Problem
@@ -33,8 +34,7 @@ def on_powers(
     That is up to a scale, and by default N(0, I). Exact points condition it.
     """
     basis = problem.basis
-    reach = np.maximum(np.abs(basis.centre) + basis.radius, 1)
-    if basis.degree * np.log10((reach * np.maximum(2 / basis.radius, 1)).max()) > _MAX_DIGITS:
+    if basis.degree > highest_power(basis):
         raise ValueError(
             f"Raw powers of this x overflow at degree {basis.degree}. Pass lower degrees, centre "
             "and scale x, or use the default prior, which works in any units."
@@ -64,6 +64,13 @@ def on_powers(
     if len(rows) == size - flat:  # No exact point holds the prior away from its mean.
         origin[:, skipped:] = mean[skipped:]
     return OnPowers(problem, np.diag(scales), replace(problem, directions=moves, origin=origin))
+
+
+def highest_power(basis: Basis) -> int:
+    """The basis's degree, or the last one at which raw powers of its x stay well within range."""
+    reach = np.maximum(np.abs(basis.centre) + basis.radius, 1)
+    digits = (np.log10(reach) + np.maximum(np.log10(2 / basis.radius), 0)).max()
+    return min(int(_MAX_DIGITS / digits), basis.degree)
 
 
 def _diagonalise(rows: Array) -> tuple[Array, Array, Array]:

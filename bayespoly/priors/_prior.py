@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from bayespoly._factor.basis import Basis
 from bayespoly._posterior.conditioned import Conditioned
 from bayespoly._posterior.problem import Problem
 from bayespoly._types import Array, Integers
@@ -33,6 +34,10 @@ class Prior(ABC):
     def candidates(self, degrees: tuple[int, ...] | None, inputs: int) -> tuple[int, ...] | None:
         """The degrees to try, given those asked for. Refuses those that the prior cannot serve."""
         return degrees
+
+    def highest_degree(self, basis: Basis) -> int:
+        """Where the default candidates stop, on this range of x."""
+        return basis.degree
 
     def points_needed(self, size: int) -> int:
         """The fewest distinct points that can determine `size` coefficients."""

@@ -137,9 +137,17 @@ def test_exact_points_condition_the_prior():
         (lambda: Gaussian(cov=np.ones((2, 2))), "not positive definite"),
         (lambda: bp.fit(T, Q, 3, prior=Gaussian(mean=[0, 0])), "does not match the degree"),
         (lambda: bp.fit(T, Q, 2, prior=Gaussian(1, 1), sigma=1), "both state the noise"),
-        (lambda: bp.fit(T * 1e30, Q, prior=Gaussian(1, 1)), "overflow"),
+        (lambda: bp.fit(T * 1e30, Q, 9, prior=Gaussian(1, 1)), "overflow"),
     ],
 )
 def test_bad_arguments(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_default_candidates_stop_before_raw_powers_overflow():
+    x = 1.7e9 + np.linspace(0, 600, 40)
+    fit = bp.fit(x, np.random.default_rng(0).normal(5, 1, 40), prior=Gaussian())
+    assert fit.selection.degrees.max() == 15
+    assert np.isfinite(fit.selection.log_evidence).all()
+    assert_allclose(fit.predict(x), 5, atol=0.6)

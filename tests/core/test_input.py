@@ -303,10 +303,27 @@ def test_columns_are_matched_by_name():
 
 
 def test_a_fit_loads_no_heavy_library():
-    heavy = "{'scipy.stats', 'scipy.optimize', 'pandas', 'matplotlib', 'pymc', 'arviz', 'sklearn', 'dask', 'numba', 'xarray'}"
+    heavy = {"scipy.stats", "scipy.optimize", "pandas", "matplotlib", "pymc", "arviz"}
+    heavy |= {"sklearn", "dask", "numba", "xarray"}
     code = (
         "import sys, bayespoly as bp; x = range(9); y = [0, 1, 4, 8, 17, 25, 35, 50, 64];"
         "fit = bp.fit(x, y); fit.band(x); repr(fit); bp.fit(x, y, 2, prior=bp.priors.Gaussian());"
         f"print({heavy} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_fit_on_dates_takes_iso_text_for_new_points():
+    dates = pd.date_range("2020-01-01", periods=12)
+    fit = bp.fit(dates, Q)
+    assert_allclose(fit.predict(["2020-01-03", "2020-01-05T00:00"]), fit.predict(dates[[2, 4]]))
+    assert_allclose(fit.predict("2020-01-03"), fit.predict(dates[2]))
+    with pytest.raises(ValueError, match="1 text value"):
+        fit.predict("03/01/2020")
+    with pytest.raises(ValueError, match="time zone"):
+        bp.fit(dates.tz_localize("Europe/Paris"), Q).predict("2020-01-03")
+
+
+def test_a_prior_without_its_brackets():
+    with pytest.raises(TypeError, match=r"Gaussian\(\)"):
+        bp.fit(T, Q, prior=bp.priors.Gaussian)

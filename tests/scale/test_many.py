@@ -182,3 +182,15 @@ def test_memory_stays_below_that_of_large_input_and_overwriting_it_is_noticed(ca
     Y[7, -1] += 1
     with pytest.raises(ValueError, match="overwritten"):
         fits[-1]
+
+
+def test_names_intervals_and_iteration_past_a_series_that_is_too_short():
+    x = np.arange(12.0)
+    table = pd.DataFrame({"a": np.sin(x / 3), "short": np.nan, "b": x + np.cos(9 * x)})
+    fits = bp.fit_many(x, table, 2, missing="drop")
+    first, short, _ = fits
+    assert (fits.names, short) == (("a", "short", "b"), None)
+    assert_allclose(np.array(fits.coef_interval(0.9))[:, 0], first.coef_interval(0.9))
+    assert np.isnan(fits.coef_interval().lower[1]).all()
+    with pytest.raises(ValueError, match="'short' has too few"):
+        fits["short"]
