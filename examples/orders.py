@@ -41,4 +41,6 @@ axes[1, 1].plot(grid, curvature.median(), label="median")
 axes[1, 1].fill_between(grid, *band, alpha=0.28, linewidth=0, label="95% band")
 axes[1, 1].set(title="curvature, with orders in ten thousands", xlabel="id", ylim=(0, 0.5))
 axes[1, 1].legend(fontsize="small", edgecolor="none")
+for ax in (axes[0, 0], *axes[1]):
+    ax.set_xticks(range(2, 20, 2))
 figure.savefig("orders.png", dpi=150)

@@ -17,7 +17,7 @@ grid = np.linspace(0, 1, 200)
 def show(fit, ax, title, **options):
     ax.plot(grid, np.sin(2 * np.pi * grid), "--", color="C2", label="sin 2πx")
     fit.plot(ax, span=(0, 1), legend=ax is axes[0, 2], **options)
-    ax.set(title=title, ylim=(-2.5, 2.5))
+    ax.set(title=title, ylim=(-3, 3))
 
 
 # The predictive band narrows as points arrive, but never below the noise, 1/√β = 0.3.

@@ -17,7 +17,8 @@ from bayespoly._diagnostics.outliers import Outliers
 from bayespoly._diagnostics.patterns import correlation, local_noise, unevenness
 from bayespoly._diagnostics.projection import Projection
 from bayespoly._diagnostics.scatter import Scatter
-from bayespoly._diagnostics.words import chance, describe, rough
+from bayespoly._distributions.describe import describe
+from bayespoly._model.state import SAMPLING
 from bayespoly._types import Array, Integers
 
 _LEVELS = {"degree": 0.004, "repeats": 0.004, "serial": 0.006, "uneven": 0.01, "sigma": 0.005}
@@ -60,7 +61,7 @@ class Checks:
         if gain < 0.005:
             return None
         state = self.scatter.state
-        call = "bp.sample" if state.method == "sampling" else "bp.fit"
+        call = "bp.sample" if state.method == SAMPLING else "bp.fit"
         remedy = f"Raise the degree, or let {call}(x, y) choose it."
         if state.degree < state.selection.degrees[-1] and self.contaminated:
             remedy = "Stray points hide this from the choice of degree, so see to them first."
@@ -69,7 +70,7 @@ class Checks:
         return (
             f"Lack of fit: the data bend in a way that degree {self.degree} cannot follow. Degree "
             f"{higher} leaves {math.floor(100 * gain) or 1}% less scatter "
-            f"({chance(test.p_value)}). {remedy}"
+            f"({_chance(test.p_value)}). {remedy}"
         )
 
     def repeats(self) -> str | None:
@@ -77,19 +78,22 @@ class Checks:
             return None
         return (
             "Lack of fit: the curve misses the points at repeated x by more than their own scatter "
-            f"allows ({chance(test.p_value)}). Try a higher degree; or if the repeats share an "
+            f"allows ({_chance(test.p_value)}). Try a higher degree; or if the repeats share an "
             "error, fit their means, or pass its covariance as noise_cov=."
         )
 
     @property
     def contaminated(self) -> bool:
-        return not self._outliers.clean.all()
+        return self.scatter.stray is not None or not self._outliers.clean.all()
 
     @cached_property
     def outlying(self) -> tuple[Integers, Array]:
         """The outliers' positions in the data, and their distances in standard deviations."""
         widest = None if self._uneven is None else float(self._uneven.noise.max())
-        return self._outliers.everywhere(self.degree, widest)
+        rows, distances = self._outliers.everywhere(self.degree, widest)
+        if (stray := self.scatter.stray) is None or stray.row in rows:
+            return rows, distances
+        return np.append(rows, stray.row), np.append(distances, stray.distance)
 
     def outliers(self) -> str | None:
         rows, distances = self.outlying
@@ -98,14 +102,18 @@ class Checks:
         listed = self.scatter.data.rows[np.sort(rows[np.argsort(-distances)[:_ROWS_LISTED]])]
         names = [str(row) for row in listed]
         names += [f"{len(rows) - len(names):,} more"] * (len(rows) > len(names))
-        far = f"{rough(distances.max())} standard deviations " * (not self.exact)
+        far = f"{_rough(distances.max())} standard deviations " * (not self.exact)
         subject, verb, them = f"Outlier: row {names[0]}", "lies ", "it"
         if len(rows) > 1:
             subject = f"Outliers: rows {', '.join(names[:-1])} and {names[-1]}"
             verb, them = "lie " + "up to " * bool(far), "them"
+        bent = ""
+        if (stray := self.scatter.stray) is not None:
+            row = self.scatter.data.rows[stray.row]
+            bent = f"The fit bends to meet row {row}, and no other point bears that out. "
         return (
-            f"{subject} (counting from 0) {verb}{far}off the curve of the other points. Check "
-            f'{them}, or use bp.sample(x, y, likelihood="student"), which discounts outliers.'
+            f"{subject} (counting from 0) {verb}{far}off the curve of the other points. {bent}"
+            f'Check {them}, or use bp.sample(x, y, likelihood="student"), which discounts outliers.'
         )
 
     def uneven_noise(self) -> str | None:
@@ -121,7 +129,7 @@ class Checks:
             meaning = "1/variance" if kind == "weights" else "a standard deviation"
             return (
                 f"The noise does not follow {given}=: the points given as {points} scatter about "
-                f"{rough(ratio)} times as much as the others, relative to what was given. Check "
+                f"{_rough(ratio)} times as much as the others, relative to what was given. Check "
                 f"that each value is {meaning}, or leave {given}= out."
             )
         axis, basis = axes[variable], self.scatter.state.basis
@@ -129,7 +137,7 @@ class Checks:
         steady = abs(np.corrcoef(noise, np.arange(len(noise)))[0, 1]) > 0.85
         return (
             f"The noise varies{f' beyond what {given}= says' * bool(given)}: it is about "
-            f"{rough(ratio)} times as large near {axis.name} = {there} as near {here}. Use "
+            f"{_rough(ratio)} times as large near {axis.name} = {there} as near {here}. Use "
             f"bp.sample(x, y, noise_degree={1 if steady else 2}) to learn it, or give each "
             "point's sigma= or weights=."
         )
@@ -156,14 +164,14 @@ class Checks:
         noise = self.scatter.data.noise
         name, remedy = "beta", "Leave beta out to learn the noise."
         if noise.root is not None:
-            name, remedy = "noise_cov", f"Multiply noise_cov by about {rough(ratio * ratio)}."
+            name, remedy = "noise_cov", f"Multiply noise_cov by about {_rough(ratio * ratio)}."
         elif noise.kind == "sigma":
             name, remedy = "sigma", "Leave sigma= out to learn the noise."
         elif noise.kind == "sigmas":
             name, remedy = "sigma", "Pass weights=1/sigma**2 instead, to learn its scale."
         return (
-            f"The stated noise is too small: the points scatter {rough(ratio)} times as much as "
-            f"{name} says ({chance(test.p_value)}), so the bands are too narrow. {remedy}"
+            f"The stated noise is too small: the points scatter {_rough(ratio)} times as much as "
+            f"{name} says ({_chance(test.p_value)}), so the bands are too narrow. {remedy}"
         )
 
     @cached_property
@@ -185,10 +193,6 @@ class Checks:
     @cached_property
     def _x(self) -> Array:
         return self.scatter.data.x[self._rows]
-
-    @cached_property
-    def _span(self) -> Array:
-        return self._outliers.fitted.orthonormal(self._design[self._outliers.clean])
 
     @cached_property
     def _repeats(self) -> FTest | None:
@@ -217,10 +221,11 @@ class Checks:
         # Rows that were sorted by y follow each other for that reason alone.
         if not any(map(_is_sorted, [self.scatter.data.y[self._rows], *x.T[: len(orders)]])):
             orders["in consecutive rows"] = np.arange(len(x))
-        residuals = self._outliers.fitted.residuals(self._design, self._values)
-        residuals, found = residuals[self._outliers.clean], []
+        fitted, clean, found = self._outliers.fitted, self._outliers.clean, []
+        residuals = fitted.residuals(self._design[clean], self._values[clean])
+        span = fitted.orthonormal(self._design[clean])
         for words, order in orders.items():
-            value, score = correlation(residuals, self._span, order, x)
+            value, score = correlation(residuals, span, order, x)
             # Negative correlation does less harm, and listing repeats by size also gives it.
             tied = (x[order][1:] == x[order][:-1]).all(axis=1).any()
             share = 0.85 if score > 0 else 0 if tied else 0.15
@@ -231,25 +236,30 @@ class Checks:
 
     @cached_property
     def _uneven(self) -> _Uneven | None:
-        scatter, clean, span = self.scatter, self._outliers.clean, self._span
+        scatter, clean = self.scatter, self._outliers.clean
         if self.exact or scatter.noise_varies:
             return None
-        sizes = np.abs(self._outliers.fitted.standardised(self._design, self._values))[clean]
-        weight = scatter.weight(self._rows) if scatter.data.noise.root is None else None
-        variables = np.array([*self._x.T, *([] if weight is None else [weight])])
+        # Where the noise is widest its points may pass for outliers, so those count here too.
+        fitted, design, values = self._outliers.fitted, self._design, self._values
+        sizes = np.abs(
+            np.where(clean, fitted.standardised(design, values), fitted.surprise(design, values))
+        )
+        x, span = scatter.data.x[scatter.sample], fitted.orthonormal(design) * clean[:, None]
+        weight = scatter.weight(scatter.sample) if scatter.data.noise.root is None else None
+        variables = np.array([*x.T, *([] if weight is None else [weight])])
         shared = 0.0 if self._serial is None else self._serial[0] ** 2
         inflation = (1 + shared) / (1 - shared)
         if self._repeats is not None:
             # The curve's misses would pass for noise. Within a pair, both sizes are the same.
-            within, slack = about_repeats(self._x, self._values[clean], weight)
+            within, slack = about_repeats(x, values, weight)
             kept, inflation = slack > 1e-3, 2.0
             sizes = np.abs(within[kept]) / np.sqrt(slack[kept])
-            span, variables = span[kept, :0], variables[:, kept]
+            span, variables, clean = span[kept, :0], variables[:, kept], clean[kept]
         p_values = [unevenness(sizes, span, each, inflation) for each in variables]
         variable = int(np.argmin(p_values))
         if p_values[variable] * len(variables) > _LEVELS["uneven"]:
             return None
-        middles, noise = local_noise(sizes, variables[variable])
+        middles, noise = local_noise(sizes, clean, variables[variable])
         large = noise.max() > _LEAST_UNEVENNESS * noise.min()
         return _Uneven(variable, middles, noise) if large else None
 
@@ -257,3 +267,11 @@ class Checks:
 def _is_sorted(values: Array) -> bool:
     steps = np.diff(values)
     return bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def _chance(p_value: float) -> str:
+    return f"p = {p_value:.1g}" if p_value >= 1e-4 else "p < 0.0001"
+
+
+def _rough(value: float) -> str:
+    return f"{value:.0f}" if 10 <= value < 1e4 else f"{value:.2g}"

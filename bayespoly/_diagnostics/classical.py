@@ -58,6 +58,11 @@ def about_repeats(x: Array, values: Array, weight: Array | None) -> tuple[Array,
     return within, 1 - weight**2 / totals
 
 
+def may_repeat(x: Array) -> bool:
+    """Whether every input has some value twice. It takes a fraction of the time of grouping."""
+    return all((column[1:] == column[:-1]).any() for column in map(np.sort, x.T))
+
+
 def _groups(x: Array) -> Integers:
     """A number for each row, which equal rows share."""
     groups = np.unique(x[:, 0], return_inverse=True)[1]

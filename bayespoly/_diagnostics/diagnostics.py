@@ -2,10 +2,11 @@
 
 import textwrap
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from bayespoly._diagnostics.classical import ChiSquare, FTest, chi_square, lack_of_fit
+from bayespoly._diagnostics.classical import ChiSquare, FTest, chi_square, lack_of_fit, may_repeat
 from bayespoly._diagnostics.findings import MAX_CHECKED_TERMS, verdict
 from bayespoly._diagnostics.importance import reweigh
 from bayespoly._diagnostics.left_out import leave_out
@@ -102,21 +103,21 @@ class Diagnostics:
 def diagnose(state: State) -> Diagnostics:
     data = state.require_data("diagnostics()")
     scatter, best = Scatter(state, data), state.best
-    values = np.concatenate([scatter.values(block) for block in scatter.blocks])
-    parts = (np.column_stack([scatter.design(b, state.degree), values[b]]) for b in scatter.blocks)
-    fitted = Projection.from_triangle(stack(map(triangle, parts)), scatter.count)
-
+    stated, found = scatter.stated, verdict(scatter)
+    design = partial(scatter.design, degree=state.degree)
+    parts = (np.column_stack([design(block), scatter.values(block)]) for block in scatter.blocks)
+    fitted, repeats = Projection.from_triangle(stack(map(triangle, parts)), scatter.count), None
+    if scatter.repeats_independent and may_repeat(data.x):
+        values, weight = scatter.over_all(scatter.values), scatter.weight(slice(None))
+        repeats = lack_of_fit(fitted, data.x, values, weight, scatter.rounding)
     if isinstance(best, Draws):
-        leverage = [fitted.leverage(scatter.design(b, state.degree)) for b in scatter.blocks]
-        left_out, pareto_k = reweigh(scatter, best, np.concatenate(leverage))
+        leverage = scatter.over_all(lambda block: fitted.leverage(design(block)))
+        left_out, pareto_k = reweigh(scatter, best, leverage)
     else:
         left_out, pareto_k = leave_out(scatter), None
-    stated, repeats, found = scatter.stated, None, verdict(scatter)
-    if scatter.repeats_independent:
-        repeats = lack_of_fit(fitted, data.x, values, scatter.weight(slice(None)), scatter.rounding)
     return Diagnostics(
         data.rows,
-        np.concatenate([scatter.residuals(block) for block in scatter.blocks]),
+        scatter.over_all(scatter.residuals),
         *left_out,
         pareto_k,
         None if stated is None else chi_square(fitted.squares, fitted.dof, stated),

@@ -1,5 +1,6 @@
 """Where the data contradict the model, in plain words."""
 
+from dataclasses import replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from bayespoly._diagnostics.checks import Checks
+from bayespoly._diagnostics.outliers import followed
 from bayespoly._diagnostics.scatter import Scatter
 from bayespoly._model.state import CLOSED_FORM, State
 from bayespoly._posterior.solver import score
@@ -46,7 +48,7 @@ def verdict(scatter: Scatter) -> Verdict:
 
 def _check(scatter: Scatter) -> Verdict:
     state = scatter.state
-    checks, misfit = _past_any_misfit(scatter)
+    checks, misfit = _past_any_misfit(replace(scatter, stray=followed(scatter)))
     found = (
         misfit or checks.repeats(),
         checks.outliers(),

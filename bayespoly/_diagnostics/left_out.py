@@ -10,19 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
-from bayespoly._diagnostics.scatter import Scatter
+from bayespoly._diagnostics.scatter import BLOCK, Scatter
 from bayespoly._distributions.distribution import blocks
-from bayespoly._distributions.mixture import t_logpdf
+from bayespoly._distributions.mixture import log_average, t_logpdf
 from bayespoly._factor.triangles import stack, triangle
 from bayespoly._posterior.problem import Problem
 from bayespoly._posterior.solver import Cells, Solution, log_evidence, score
-from bayespoly._types import Array
+from bayespoly._types import Array, Index, Integers
 from bayespoly.priors import Smooth
-from bayespoly.priors._smooth import DECAYS, LOG_WEIGHTS
 
-#: Cells times points. Past it only the most probable cells are kept; by then they all agree.
+#: Cells times points, or a like cost in terms. Past it only the most probable cells are kept.
 _BUDGET = 2**21
 #: A subtraction that leaves less than this share has lost too many digits.
 _FRAGILE = 1e-6
@@ -37,17 +36,19 @@ class LeftOut(NamedTuple):
     log_density: Array
 
 
-def leave_out(scatter: Scatter) -> LeftOut:
-    models = _Models.of(scatter)
-    result = np.empty((4, scatter.count))
-    for block in scatter.blocks:
-        rows, weight = models.rows(block)
+def leave_out(scatter: Scatter, chosen: Integers | None = None) -> LeftOut:
+    """Of every point, or of the `chosen` ones if the noise is independent."""
+    chosen = np.arange(scatter.count) if chosen is None else chosen
+    models, result = _Models.of(scatter, len(chosen)), np.empty((4, len(chosen)))
+    for block in blocks(len(chosen), BLOCK):
+        rows, weight = models.rows(chosen[block])
         for part in blocks(len(rows), 2**21 // models.cost):
             with np.errstate(divide="ignore", invalid="ignore"):
                 found, fragile = models.downdated(rows[part])
                 for index in np.flatnonzero(fragile):
-                    row = block.start + part.start + index
-                    found[1:, index] = models.refitted(row, rows[part][index])
+                    found[1:, index] = models.refitted(
+                        chosen[block][part][index], rows[part][index]
+                    )
             result[:, block][:, part] = found
         scale = scatter.state.digest.factor.unit / weight
         result[1, block] *= scale
@@ -66,7 +67,7 @@ class _Models:
     log_weight: Array
 
     @classmethod
-    def of(cls, scatter: Scatter) -> "_Models":
+    def of(cls, scatter: Scatter, points: int) -> "_Models":
         state = scatter.state
         problem, prior = state.problem.up_to(state.degree), state.recipe.prior
         if not isinstance(prior, Smooth):
@@ -75,15 +76,16 @@ class _Models:
         # Without an outlier the data may favour cells that have no weight with it, so take all.
         cells = Smooth.cells(problem)
         evidence = log_evidence(problem, cells, score(problem, cells, np.array([problem.size])))[0]
-        log_weight = evidence + np.repeat(LOG_WEIGHTS, len(DECAYS))[:, None]
-        kept = np.argsort(-log_weight[:, 0])[: max(_BUDGET // scatter.count, 1)]
+        log_weight = evidence + Smooth.log_weights(max(scatter.count - 1, 1), state.degree)[:, None]
+        affordable = _BUDGET // max(points, problem.size**2 // 8)
+        kept = np.argsort(-log_weight[:, 0])[: max(affordable, 1)]
         return cls(scatter, problem, cells[kept], log_weight[kept])
 
     @property
     def cost(self) -> int:
         return len(self.log_weight) * (self.problem.size + 8)
 
-    def rows(self, block: slice) -> tuple[Array, Array]:
+    def rows(self, block: Index) -> tuple[Array, Array]:
         """What each point adds to the whitened [design | y], and its weight in that.
 
         Under correlated noise, that is its part which the other points do not explain.
@@ -153,10 +155,11 @@ class _Models:
             scale, dof = self.problem.noise * np.sqrt(spread), np.inf
         else:
             dof = self._dof if self._dof > 0 else np.nan
-            scale = np.sqrt(spread * np.maximum(squares, self.problem.rounding) / dof)
+            rounding = self.scatter.state.problem.rounding  # A flat prior's own problem has none.
+            scale = np.sqrt(spread * np.maximum(squares, rounding) / dof)
         return scale, t_logpdf(errors / scale, np.array(dof)) - np.log(scale)
 
-    def _whitened(self, block: slice) -> Array:
+    def _whitened(self, block: Index) -> Array:
         problem, data = self.problem, self.scatter.data
         design, origin = problem.basis.design(data.x[block]), problem.origin[0]
         y = (data.y[block] - origin[0] - design[:, 1:] @ origin[1:]) / problem.unit
@@ -189,8 +192,8 @@ def _mixed(log_weight: Array, errors: Array, scale: Array, log_density: Array) -
     """Over the cells: the mean error, that over its scale, and the log density."""
     if len(errors) == 1:
         return [errors[0], errors[0] / scale[0], log_density[0]]
-    log_weight = log_weight - logsumexp(log_weight, axis=0)
+    log_weight = log_weight - log_average(log_weight, 1)
     weights = np.exp(log_weight)
     error = (weights * errors).sum(axis=0)
     variance = (weights * (scale**2 + (errors - error) ** 2)).sum(axis=0)
-    return [error, error / np.sqrt(variance), logsumexp(log_weight + log_density, axis=0)]
+    return [error, error / np.sqrt(variance), log_average(log_weight + log_density, 1)]

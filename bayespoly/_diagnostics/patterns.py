@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy import special
 
-from bayespoly._types import Array, Integers
+from bayespoly._types import Array, Integers, Mask
 
 #: With fewer degrees of freedom or pairs than this, no pattern can be told from chance.
 _FEWEST = 8
@@ -70,13 +70,19 @@ def unevenness(sizes: Array, span: Array, along: Array, inflation: float) -> flo
     return float(special.chdtrc(orders, statistics[orders - 1]).min() * len(orders))
 
 
-def local_noise(sizes: Array, along: Array) -> tuple[Array, Array]:
+def local_noise(sizes: Array, clean: Mask, along: Array) -> tuple[Array, Array]:
     """The middles of a few stretches `along` a variable, and the noise in each."""
     count = min(max(len(sizes) // 12, 3), 6)
     stretch = (_ranks(along)[0] * count).astype(int)
     members = [stretch == index for index in np.unique(stretch)]
     middles = [np.quantile(along[member], 0.5, method="lower") for member in members]
-    return np.array(middles), np.sqrt([np.mean(sizes[member] ** 2) for member in members])
+
+    def noise(member: Mask) -> float:
+        """Outliers count, but only up to a size that their neighbours bear out."""
+        cap = max(sizes[member & clean].max(initial=0), 3 * np.median(sizes[member]))
+        return float(np.sqrt(np.mean(np.minimum(sizes[member], cap) ** 2)))
+
+    return np.array(middles), np.array([noise(member) for member in members])
 
 
 def _ranks(values: Array) -> tuple[Array, int]:

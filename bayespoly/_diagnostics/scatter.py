@@ -1,7 +1,9 @@
 """The residuals, put in a form that is white, normal noise wherever the model holds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -24,12 +26,20 @@ BLOCK = MAX_CORRELATED_POINTS
 _RUNS = 50
 
 
+class Stray(NamedTuple):
+    row: int
+    #: In standard deviations of its prediction from the other points.
+    distance: float
+
+
 @dataclass(frozen=True, eq=False)
 class Scatter:
     """The data about the most probable curve, in the factor's unit, at average precision."""
 
     state: State
     data: Observations
+    #: An outlier that is known already, and so stays out of the sample.
+    stray: Stray | None = None
 
     @property
     def count(self) -> int:
@@ -39,14 +49,23 @@ class Scatter:
     def blocks(self) -> list[slice]:
         return blocks(self.count, BLOCK)
 
+    def over_all(self, compute: Callable[[slice], Array]) -> Array:
+        """One value for each row, computed a block at a time."""
+        result = np.empty(self.count)
+        for block in self.blocks:
+            result[block] = compute(block)
+        return result
+
     @cached_property
     def sample(self) -> Integers:
         """All the rows; or of many, runs of neighbours that are spread evenly among them."""
         if self.count <= BLOCK:
-            return np.arange(self.count)
-        length = BLOCK // _RUNS
-        starts = np.arange(_RUNS) * (self.count - length) // (_RUNS - 1)
-        return (starts[:, None] + np.arange(length)).ravel()
+            rows = np.arange(self.count)
+        else:
+            length = BLOCK // _RUNS
+            starts = np.arange(_RUNS) * (self.count - length) // (_RUNS - 1)
+            rows = (starts[:, None] + np.arange(length)).ravel()
+        return rows if self.stray is None else rows[rows != self.stray.row]
 
     @property
     def heavy_tailed(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from bayespoly._distributions.describe import describe
 from bayespoly._input.axis import Axis
 from bayespoly._input.columns import read_column, read_numbers, refuse
 from bayespoly._input.options import read_level, read_whole
@@ -16,7 +17,13 @@ _NUMBERS = Axis("value")
 
 
 class Band(NamedTuple):
-    """The lower and upper ends of an interval, or of one interval per point."""
+    """An interval, or one interval per point.
+
+    Attributes
+    ----------
+    lower, upper : scalar or ndarray
+        Its ends; dates or durations where the quantity is one.
+    """
 
     lower: Any
     upper: Any
@@ -55,6 +62,7 @@ class Distribution:
     _draw: Callable[[int, np.random.Generator], Array] | None = None
 
     def mean(self) -> Any:
+        """The expected value."""
         return self._axis.restore(self._each(lambda m: m.mean()))
 
     def std(self) -> Any:
@@ -62,6 +70,7 @@ class Distribution:
         return self._axis.restore_length(self._each(lambda m: m.std()))
 
     def median(self) -> Any:
+        """The value that the quantity is as likely to be above as below."""
         return self.ppf(0.5)
 
     def interval(self, level: float = 0.95) -> Band:
@@ -81,9 +90,11 @@ class Distribution:
         return self._at(lambda m, v: m.cdf(v), self._measure(value))[()]
 
     def logpdf(self, value: Data) -> Any:
+        """The log of `pdf`, which stays finite far into the tails."""
         return self._at(lambda m, v: m.logpdf(v), self._measure(value))[()]
 
     def pdf(self, value: Data) -> Any:
+        """The probability density at `value`; a kernel estimate for an answer from draws."""
         return np.exp(self.logpdf(value))
 
     def rvs(self, size: int | tuple[int, ...] | None = None, seed: Seed = None) -> Any:
@@ -97,9 +108,12 @@ class Distribution:
     def __repr__(self) -> str:
         if self.shape:
             return f"<Distribution of shape {self.shape}>"
-        values = (self.median(), *self.interval())
-        median, lower, upper = (f"{v:.6g}" if isinstance(v, float) else v for v in values)
-        return f"<Distribution: median {median}, 95% interval {lower} to {upper}>"
+        return f"<Distribution: {self._in_words()}>"
+
+    def _in_words(self) -> str:
+        values = self._at(lambda m, p: m.ppf(p), np.array([0.5, 0.025, 0.975])).tolist()
+        median, lower, upper = (describe(self._axis, v, values[2] - values[1]) for v in values)
+        return f"median {median}, 95% interval {lower} to {upper}"
 
     def _measure(self, value: Data) -> Array:
         return self._axis.measure(read_column(value, "value"))

@@ -50,7 +50,7 @@ class Mixture:
 
     def logpdf(self, values: Array) -> Array:
         logs = t_logpdf(self._standardised(values), self.dof) - np.log(self._positive_scale)
-        return np.asarray(special.logsumexp(logs, axis=0, b=self.weights))
+        return log_average(logs, self.weights)
 
     def ppf(self, probability: Array | float, error: float = 1e-13) -> Array:
         """The quantile, to about `error` times the narrowest component's scale."""
@@ -105,6 +105,12 @@ class Mixture:
 
     def _average(self, values: Array) -> Array:
         return np.asarray((self.weights * values).sum(axis=0))
+
+
+def log_average(logs: Array, weights: Array | float) -> Array:
+    """log Σ weights · exp(logs) over the first axis; several times quicker than SciPy's."""
+    highest = logs.max(axis=0)
+    return np.asarray(highest + np.log((weights * np.exp(logs - highest)).sum(axis=0)))
 
 
 def t_cdf(z: Array, dof: Array) -> Array:

@@ -55,12 +55,10 @@ def box_overshoot(errors: Rows, net: Array, rng: np.random.Generator) -> float:
     """No net is fine in many dimensions, so what it misses is measured by a local search."""
     on_net, lower, upper = errors(net), net.min(axis=0), net.max(axis=0)
     axes = principal_axes(on_net).T
-    directions = unit_rows(rng.standard_normal((1024, len(axes)))) @ axes
+    directions = unit_rows(rng.standard_normal((64, len(axes)))) @ axes
     reach = np.abs(directions @ on_net.T)
-    # Escapes happen mostly along the directions that reach farthest.
-    chosen = np.argsort(reach.max(axis=1))[-256::4]
-    directions, here, start = directions[chosen], net[reach[chosen].argmax(axis=1)], reach[chosen]
-    best, each, inputs = start.max(axis=1), np.arange(len(chosen)), net.shape[1]
+    here, start = net[reach.argmax(axis=1)], reach.max(axis=1)
+    best, each, inputs = start, np.arange(len(start)), net.shape[1]
     for stride in np.geomspace(0.4, 0.02, 3 * inputs + 2):
         moves = rng.standard_normal((8, *here.shape)) * (rng.random((8, *here.shape)) < 2 / inputs)
         trials = np.clip(here + stride * (upper - lower) * moves, lower, upper)
@@ -71,7 +69,8 @@ def box_overshoot(errors: Rows, net: Array, rng: np.random.Generator) -> float:
             (found.max(axis=0) > best)[:, None], trials[found.argmax(axis=0), each], here
         )
         best = np.maximum(best, found.max(axis=0))
-    return float(best.sum() / start.max(axis=1).sum()) if best.any() else 1.0
+    # Escapes happen mostly along the directions that reach farthest, so those count most.
+    return float(np.linalg.norm(best, 8) / np.linalg.norm(start, 8)) if start.any() else 1.0
 
 
 def principal_axes(errors: Array) -> Array:

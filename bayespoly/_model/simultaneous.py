@@ -16,7 +16,15 @@ from bayespoly._distributions.distribution import Distribution
 from bayespoly._distributions.mixture import Mixture
 from bayespoly._input.options import read_level
 from bayespoly._model.elliptical import elliptical
-from bayespoly._model.nets import Rows, box_overshoot, line_net, line_overshoot, principal_axes, scatter, unit_rows
+from bayespoly._model.nets import (
+    Rows,
+    box_overshoot,
+    line_net,
+    line_overshoot,
+    principal_axes,
+    scatter,
+    unit_rows,
+)
 from bayespoly._posterior.average import Average
 from bayespoly._posterior.protocol import Posterior
 from bayespoly._types import Array
@@ -90,7 +98,7 @@ class _Escapes:
             widest = max(average.parts, key=lambda part: len(part.mean))
             net = line_net(average.basis, errors(widest), ends)
         else:
-            net = scatter(ends, min(max(12 * average.basis.size, 128), 2048), rng)
+            net = scatter(ends, min(max(12 * average.basis.size, 512), 2048), rng)
         net_rows = rows(net)
         curve = cast(Mixture, average.linear(net_rows))
         on_net = (_errors(part, net_rows) for part in average.parts)

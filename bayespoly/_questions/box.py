@@ -69,9 +69,8 @@ def find_input(variables: Variables, key: object, argument: str) -> int:
     names = variables.names
     if isinstance(key, str) and key in names:
         return names.index(key)
-    is_whole = isinstance(key, int | np.integer) and not isinstance(key, bool)
-    if is_whole and (position := int(str(key))) in range(-len(names), len(names)):
-        return position % len(names)
+    if isinstance(key, int | np.integer) and -len(names) <= key < len(names):
+        return int(key) % len(names)
     raise ValueError(
         f"{argument} must name an input ({', '.join(map(repr, names))}) or give its position "
         f"(0 to {len(names) - 1}), not {key!r}."

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from bayespoly._distributions.mixture import t_cdf, t_logpdf
+from bayespoly._distributions.mixture import log_average, t_cdf, t_logpdf
 from bayespoly._posterior.average import Average
 from bayespoly._posterior.protocol import Posterior
 from bayespoly._types import Array, Integers
@@ -32,8 +32,7 @@ def log_crossings(
         spread *= np.sqrt(1 + (z * z - 1) / (part.dof + 1))
         steepness = _mean_size(slope + shared * z, spread, part.dof + 1)
         log[:] = t_logpdf(z, np.array(part.dof)) + np.log(np.maximum(steepness, _TINY))
-    highest = logs.max(axis=0)
-    return np.asarray(highest + np.log(average.weights @ np.exp(logs - highest)))
+    return log_average(logs, average.weights[:, None])
 
 
 def _moments(part: Posterior, rows: Array, slopes: Array, floor: float) -> Array:

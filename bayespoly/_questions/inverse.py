@@ -2,10 +2,10 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from bayespoly._questions.stretches import Stretches
 from bayespoly._types import Array, Data, Index, Integers
 
 _BLOCK = 1024
+_Summary = TypeVar("_Summary")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,18 +65,18 @@ class Inverse(Distribution):
     @property
     def out_of_range(self) -> Any:
         """Whether the reading is missing, or outside the 99.9% interval of every x in bounds."""
-        return self._branch_counts == 0
+        return self._solver.branch_counts(self._entries) == 0
 
     @property
     def ambiguous(self) -> Any:
         """Whether the reading has more than one branch."""
-        return self._branch_counts > 1
+        return self._solver.branch_counts(self._entries) > 1
 
     @cached_property
     def branches(self) -> Any:
         """The reading's branches from left to right, as a tuple. For many, a list of those."""
         found = np.empty(self._entries.size, object)
-        for block, located in self._located():
+        for block, located in self._solver.each_block(self._entries.ravel()):
             for reading in range(len(located.number)):
                 found[block.start + reading] = self._solver.branches(located, reading)
         return found.reshape(self.shape).tolist()
@@ -86,31 +87,26 @@ class Inverse(Distribution):
         if not self._solver.readings.exact:
             raise ValueError("Only a level has crossings. Call inverse(y, exact=True).")
 
-        def count(located: Located) -> Array:
-            logs = np.zeros(0) if located.posterior is None else located.posterior.log_total
-            return np.asarray(np.append(np.exp(logs), 0.0)[located.number])
-
-        return self._gather(count)
+        counts = np.zeros(self._entries.size)
+        for block, located in self._solver.each_block(self._entries.ravel()):
+            if located.posterior is not None:
+                counts[block][located.number >= 0] = np.exp(located.posterior.log_total)
+        return counts.reshape(self.shape)[()]
 
     def mean(self) -> Any:
-        self._warn()
-        return super().mean()
+        return self._warned(super().mean())
 
     def std(self) -> Any:
-        self._warn()
-        return super().std()
+        return self._warned(super().std())
 
     def median(self) -> Any:
-        self._warn()
-        return super().ppf(0.5)
+        return self._warned(super().ppf(0.5))
 
     def interval(self, level: float = 0.95) -> Band:
-        self._warn()
-        return super().interval(level)
+        return self._warned(super().interval(level))
 
     def ppf(self, probability: Data) -> Any:
-        self._warn()
-        return super().ppf(probability)
+        return self._warned(super().ppf(probability))
 
     def __getitem__(self, index: Any) -> "Inverse":
         return self._solver.result(np.asarray(self._entries[index]))
@@ -119,7 +115,7 @@ class Inverse(Distribution):
         if self.shape:
             beyond, unclear = np.count_nonzero(self.out_of_range), np.count_nonzero(self.ambiguous)
             return f"<Inverse of shape {self.shape}: {beyond} out of range, {unclear} ambiguous>"
-        texts = [repr(b.x).removeprefix("<Distribution: ").removesuffix(">") for b in self.branches]
+        texts = [branch.x._in_words() for branch in self.branches]
         if len(texts) < 2:
             return f"<Inverse: {texts[0] if texts else 'out of range'}>"
         lines = (
@@ -128,19 +124,7 @@ class Inverse(Distribution):
         )
         return f"<Inverse: ambiguous, {len(texts)} branches{''.join(lines)}>"
 
-    @cached_property
-    def _branch_counts(self) -> Any:
-        return self._gather(lambda located: located.is_branch.sum(axis=1))
-
-    def _located(self) -> Any:
-        entries = self._entries.ravel()
-        return ((b, self._solver.locate(entries[b])) for b in blocks(len(entries), _BLOCK))
-
-    def _gather(self, compute: Callable[[Located], Array | Integers]) -> Any:
-        parts = [np.zeros(0), *(compute(located) for _, located in self._located())]
-        return np.concatenate(parts).reshape(self.shape)[()]
-
-    def _warn(self) -> None:
+    def _warned(self, summary: _Summary) -> _Summary:
         causes = {
             "out of range, so there is no x to give. Check out_of_range, or widen bounds.": (
                 self.out_of_range
@@ -152,6 +136,7 @@ class Inverse(Distribution):
             if count := np.count_nonzero(affected):
                 many = f"{count} of {math.prod(self.shape)} readings {'are' if count > 1 else 'is'}"
                 warnings.warn(f"{many if self.shape else 'The reading is'} {cause}", stacklevel=3)
+        return summary
 
 
 def inverse(
@@ -195,12 +180,24 @@ class _Solver:
 
     def __init__(self, readings: Readings, stretches: Stretches, box: Box, axis: Axis) -> None:
         self.readings, self.box, self.axis = readings, box, axis
-        self._solve = lru_cache(16)(
+        self._solve = lru_cache(4)(
             lambda key: Located.of(readings[np.frombuffer(key, np.intp)], stretches)
         )
+        self._counts = np.full(len(readings.values), -1)  # Of branches; −1 until worked out.
 
     def locate(self, entries: Integers) -> Located:
-        return self._solve(entries.astype(np.intp).tobytes())
+        located = self._solve(entries.astype(np.intp).tobytes())
+        self._counts[entries] = located.is_branch.sum(axis=1)
+        return located
+
+    def each_block(self, entries: Integers) -> Iterator[tuple[slice, Located]]:
+        return ((block, self.locate(entries[block])) for block in blocks(len(entries), _BLOCK))
+
+    def branch_counts(self, entries: Integers) -> Any:
+        unknown = entries[self._counts[entries] < 0]
+        for block in blocks(len(unknown), _BLOCK):
+            self.locate(unknown[block])
+        return self._counts[entries]
 
     def result(self, entries: Integers) -> Inverse:
         flat = entries.ravel()

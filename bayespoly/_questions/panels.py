@@ -44,7 +44,7 @@ def integrate(readings: Readings, stretches: Stretches, crossed: Mask) -> Piecew
         readings.log_density,
         np.append(owners, each.repeat(len(shared))),
         np.append(cuts, np.tile(shared, len(each))),
-        _TOLERANCE + rounding / np.maximum(finest, rounding),
+        _TOLERANCE + rounding / np.maximum(finest, rounding + 1e-300),
     )
 
 

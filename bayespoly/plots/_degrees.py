@@ -43,7 +43,8 @@ def evidence(fit: Regression, ax: Axes | None = None) -> Axes:
     shown = (values >= np.nanmax(values) - _DEPTH) | plausible
     shown[np.argsort(-values)[:3]] = True
     lower, upper = values[shown].min(), values[shown].max()
-    lower -= 0.1 * (upper - lower) * (not shown.all())
+    lower, upper = lower - 0.1 * (upper - lower) * (not shown.all()), upper + 0.03 * (upper - lower)
+    shown |= values >= lower
 
     ax = axes_or_new(ax)
     with framing(ax, (degrees[0] - 0.2, degrees[-1] + 0.2), (lower, upper)):

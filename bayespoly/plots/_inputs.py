@@ -14,6 +14,7 @@ from bayespoly._input.columns import read_column
 from bayespoly._model.curve import Curve
 from bayespoly._model.regression import Regression
 from bayespoly._model.state import State
+from bayespoly._questions.box import find_input
 from bayespoly._types import Array, Data
 from bayespoly.plots._canvas import (
     PLAIN,
@@ -65,7 +66,7 @@ def surface(
     state = checked(fit)._state
     if state.basis.inputs < 2:
         raise ValueError("A surface needs two inputs, and this fit has one. Use plots.fit.")
-    pair = [position(state, name) for name in inputs]
+    pair = [find_input(state.variables, name, "Each of inputs") for name in inputs]
     if len(pair) != 2 or pair[0] == pair[1]:
         raise ValueError(f"inputs must name two different inputs, not {inputs!r}.")
     across, up = (Ruler.of(state, index) for index in pair)
@@ -101,9 +102,10 @@ def surface(
         size = 36 * max(len(shown) / 30, 1) ** -0.5
         ax.scatter(x, y, size, edgecolors="black", linewidths=0.5, clip_on=False, zorder=3, **fill)
     if others := [index for index in range(len(anchor)) if index not in pair]:
-        ax.set_title(_held_at(state, anchor, others), fontsize="small", **PLAIN)
+        ax.set_title(_held_at(state, anchor, others), fontsize="small", loc="left", **PLAIN)
     if legend and trace.bands:
-        add_legend(ax, loc="upper left")  # No place is empty, so keep out of the middle.
+        # No place inside is empty.
+        add_legend(ax, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0.2, frameon=False)
     return ax
 
 
@@ -172,11 +174,14 @@ def draw_profiles(fit: Curve, ax: Axes | None, level: float | None, legend: bool
 
 def _draw_uncertainty(ax: Axes, mesh: tuple[Array, Array], width: Array, level: float) -> None:
     # Quantiles spread the lines over the plot, however steeply the band flares in a corner.
-    levels = np.unique([float(f"{q:.2g}") for q in np.quantile(width, [0.15, 0.45, 0.75, 0.93])])
-    levels = levels[(levels > width.min()) & (levels < width.max())]
+    levels: list[float] = []
+    for quantile in np.quantile(width, [0.93, 0.75, 0.45, 0.15]):
+        rounded = float(f"{quantile:.2g}")
+        if width.min() < rounded < (levels[0] / 1.25 if levels else width.max()):
+            levels.insert(0, rounded)
     outline = [patheffects.withStroke(linewidth=2, foreground="black", alpha=0.55)]
     label = f"± half the {percent(level)} band"
-    if len(levels):
+    if levels:
         lines = ax.contour(*mesh, width, levels, colors="white", linewidths=0.9)
         lines.set_path_effects(list(outline))
         for text in ax.clabel(lines, fmt=lambda value: f"±{value:g}", fontsize="small"):
@@ -186,22 +191,14 @@ def _draw_uncertainty(ax: Axes, mesh: tuple[Array, Array], width: Array, level: 
     ax.plot([], [], color="white", linewidth=0.9, path_effects=outline, label=label)
 
 
-def position(state: State, name: str | int) -> int:
-    names = state.variables.names
-    if name in names:
-        return names.index(name)
-    if isinstance(name, int) and 0 <= name < len(names):
-        return name
-    raise ValueError(f"The fit has no input {name!r}. Its inputs are {list(names)}.")
-
-
 def _anchor(state: State, at: Mapping[str | int, Data] | None) -> Array:
     """The weighted mean of the inputs, which the factor knows even without the data; or `at`."""
     basis, first_row = state.digest.factor.basis, state.digest.factor.triangle[0]
     mean = first_row[1 : basis.inputs + 1] / first_row[0] if basis.degree else 0.0
     anchor = basis.centre + basis.radius * np.clip(mean, -1, 1)
     for name, value in (at or {}).items():
-        index, column = position(state, name), read_column(value, f"at[{name!r}]").complete()
+        index = find_input(state.variables, name, "A key of at")
+        column = read_column(value, f"at[{name!r}]").complete()
         if column.values.size != 1:
             raise ValueError(f"at[{name!r}] must be one value, not {column.values.size}.")
         anchor[index] = state.variables.axes[index].measure(column).item()
@@ -217,4 +214,4 @@ def _line(ruler: Ruler, anchor: Array, index: int) -> Array:
 def _held_at(state: State, anchor: Array, indexes: list[int]) -> str:
     names = state.variables.names
     held = (f"{names[i]} = {Ruler.of(state, i).describe(anchor[i])}" for i in indexes)
-    return textwrap.fill(f"at {', '.join(held)}", 70)
+    return textwrap.fill(f"at {', '.join(held)}", 36)

@@ -8,9 +8,9 @@ from bayespoly._diagnostics import diagnose
 from bayespoly._diagnostics.findings import verdict
 from bayespoly._diagnostics.scatter import Scatter
 from bayespoly._model.regression import Regression
+from bayespoly._questions.box import find_input
 from bayespoly._types import Array, Integers
 from bayespoly.plots._canvas import ALERT, PLAIN, add_legend, axes_or_new, framing
-from bayespoly.plots._inputs import position
 from bayespoly.plots._points import MAX_MARKERS, draw_points
 from bayespoly.plots._ruler import Ruler
 from bayespoly.plots._trace import checked
@@ -42,7 +42,7 @@ def residuals(fit: Regression, ax: Axes | None = None, *, against: str | int | N
     if against is None:
         against = 0 if state.basis.inputs == 1 else "fitted"
     special = against in ("fitted", "row") and against not in state.variables.names
-    index = None if special else position(state, against)
+    index = None if special else find_input(state.variables, against, "against")
 
     ax = axes_or_new(ax)
     if index is not None:
@@ -54,7 +54,7 @@ def residuals(fit: Regression, ax: Axes | None = None, *, against: str | int | N
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
         ax.set_xlabel("row")
     else:
-        x = data.y - np.concatenate([scatter.residuals(block) for block in scatter.blocks])
+        x = data.y - scatter.over_all(scatter.residuals)
         ax.set_xlabel(f"fitted {state.variables.response}", **PLAIN)
 
     outliers, known = verdict(scatter).outliers, np.isfinite(z)
@@ -78,7 +78,7 @@ def _studentized(scatter: Scatter) -> Array:
     if state.best.dof and scatter.count > MAX_MARKERS:
         # Among so many, leaving one point out changes nothing that the eye could see.
         noise = max(state.best.noise / state.digest.factor.unit, scatter.rounding)
-        return np.concatenate([scatter.values(block) for block in scatter.blocks]) / noise
+        return scatter.over_all(lambda block: scatter.values(block) / noise)
     if not state.best.dof or np.isnan(z := diagnose(state).studentized).all():
         raise ValueError(
             "This fit has too few points to spare for residuals to mean anything. Lower the degree."

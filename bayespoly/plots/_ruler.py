@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import dates, ticker
 from matplotlib.axis import Axis as PlotAxis
 
-from bayespoly._diagnostics.words import describe, duration_unit
+from bayespoly._distributions.describe import describe, duration_unit
 from bayespoly._input.axis import Axis
 from bayespoly._model.state import State
 from bayespoly._types import Array

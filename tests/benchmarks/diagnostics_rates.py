@@ -92,6 +92,8 @@ def faulty_fit(fault, n, rng):
     x, noise, options = np.linspace(0, 1, n), rng.standard_normal(n), {}
     if fault == "one outlier of 6 sd":
         noise[rng.integers(n)] = 6
+    elif fault == "first point off by 30 sd":
+        noise[0] = 30
     elif fault == "5% outliers of 10 sd":
         noise[rng.choice(n, n // 20, replace=False)] = 10
     elif fault == "noise grows 5-fold":
@@ -112,6 +114,7 @@ def power(repeats, rng):
     sizes = [20, 50, 100, 500]
     faults = {
         "one outlier of 6 sd": "Outlier",
+        "first point off by 30 sd": "Outlier",
         "5% outliers of 10 sd": "Outlier",
         "noise grows 5-fold": "The noise varies",
         "correlation 0.6": "Serial",

@@ -10,7 +10,7 @@ import warnings
 from functools import partial
 
 import numpy as np
-from timing import seconds
+from timing import peak_megabytes, seconds
 
 import bayespoly as bp
 
@@ -45,7 +45,9 @@ def time_questions(title, x, y, questions):
         return ask(bp.fit(x, y))
 
     fit = bp.fit(x, y)
-    fitting, *both = seconds(lambda: bp.fit(x, y), *(partial(fit_and, q) for q in questions.values()))
+    fitting, *both = seconds(
+        lambda: bp.fit(x, y), *(partial(fit_and, q) for q in questions.values())
+    )
     print(
         f"{title}: degree {fit.degree}, {fit.selection.plausible.sum()} plausible, "
         f"fitted in {1e3 * fitting:.2f} ms"
@@ -67,6 +69,19 @@ def time_batch(fit, readings, exact):
     )
 
 
+def time_large(count, rng):
+    x = rng.uniform(size=count)
+    y = np.sin(5 * x) + 0.1 * rng.standard_normal(count)
+    calls = {
+        "the fit": lambda: bp.fit(x, y),
+        "with summary": lambda: bp.fit(x, y).summary(),
+        "with diagnostics": lambda: bp.fit(x, y).diagnostics(),
+    }
+    print(f"{count:,} points")
+    for (name, call), time in zip(calls.items(), seconds(*calls.values(), rounds=3), strict=True):
+        print(f"  {name:24}{time:7.2f} s {peak_megabytes(call):7.0f} MB", flush=True)
+
+
 def main():
     warnings.filterwarnings("ignore", ".*reading")
     rng = np.random.default_rng(0)
@@ -78,6 +93,8 @@ def main():
     x = rng.uniform(size=(100, 2))
     y = np.sin(3 * x[:, 0]) * np.sin(2.5 * x[:, 1]) + 0.03 * rng.standard_normal(100)
     time_questions("two inputs", x, y, SURFACE_QUESTIONS)
+    for count in (10**6, 10**7):
+        time_large(count, rng)
 
 
 if __name__ == "__main__":

@@ -45,6 +45,12 @@ def test_exact_data_pass(n, origin):
         assert "Warning" not in repr(bp.least_squares.fit(x + origin, y, 3, sigma=0.1))
 
 
+def test_zeros_have_finite_diagnostics():
+    found = bp.least_squares.fit(np.arange(9), np.zeros(9), 2).diagnostics()
+    assert not found.studentized.any()
+    assert np.isfinite(found.elpd)
+
+
 def test_outliers_are_named_by_the_users_rows():
     x, y, noise = line()
     y, weights = y + noise, np.ones(100)
@@ -73,6 +79,16 @@ def test_an_outlier_is_found_anywhere_among_many_points(size):
     assert "row 54321 " in only_finding(bp.fit(x, y + noise, 1))
 
 
+@pytest.mark.parametrize(("n", "row"), [(12, 0), (30, 1), (30, 29), (100, 0), (100, 98)])
+@pytest.mark.filterwarnings("ignore:The evidence is still rising")
+def test_an_outlier_that_the_curve_bends_to_meet(n, row):
+    x, y, noise = line(n)
+    noise[row] = 30
+    fit = bp.fit(x, y + noise)
+    assert fit.diagnostics().leverage[row] > 0.9
+    assert fit.diagnostics().outliers.tolist() == [row]
+
+
 def test_an_outlier_among_exact_data():
     x, y, _ = line(20)
     y[5] += 1
@@ -95,6 +111,13 @@ def test_noise_that_varies():
     assert "near day = 2020-0" in finding
     assert "noise_degree=1" in finding
     assert not bp.fit(dates, y, weights=64**-x).diagnostics().findings
+
+
+def test_proportional_noise_is_seldom_taken_for_outliers():
+    x, rng = np.repeat([1, 2, 5, 10, 20, 50, 100.0], 6), np.random.default_rng(0)
+    found = [bp.fit(x, x * rng.normal(1, 0.02, 42), 1).diagnostics() for _ in range(30)]
+    assert sum("The noise varies" in repr(each) for each in found) >= 27
+    assert sum(len(each.outliers) > 0 for each in found) <= 3
 
 
 def test_weights_given_the_wrong_way_round():
@@ -128,6 +151,7 @@ def test_a_degree_that_is_too_low_is_not_taken_for_other_faults():
     )
 
 
+@pytest.mark.filterwarnings("ignore:The evidence is still rising")
 def test_repeats_that_share_an_error():
     x, y, noise = line(40)
     y = (y + 3 * noise).repeat(4) + line(160, seed=1)[2]

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
+from support import dense
 
 import bayespoly as bp
 from bayespoly.priors import Flat, Gaussian
-from bayespoly.priors._smooth import DECAYS, LEVELS, LOG_WEIGHTS
 
 
 def wave(n=15, noise=0.2, seed=0):
@@ -67,24 +67,26 @@ def test_smooth_density_is_a_ratio_of_evidences():
     x, y = wave()
     fit = bp.fit(x, y)
     found = fit.diagnostics()
+    whole = dense.smooth(x, y, fit.degree, prior_count=len(x) - 1)
     for i in range(1, len(x) - 1):
         refit = bp.fit(np.delete(x, i), np.delete(y, i), fit.degree)
-        assert_allclose(found.loo_log_density[i], fit.log_evidence - refit.log_evidence, atol=1e-6)
+        assert_allclose(
+            found.loo_log_density[i], whole.log_evidence - refit.log_evidence, atol=1e-6
+        )
 
 
 def test_smooth_at_the_ends_keeps_the_range_of_all_the_data():
     x, y = wave()
     design = np.polynomial.chebyshev.chebvander(2 * (x - x[0]) / np.ptp(x) - 1, 4)
     logs, predictions = [], []
-    for level, log_weight in zip(LEVELS, LOG_WEIGHTS, strict=True):
-        for decay in DECAYS:
-            prior = np.exp(decay * np.arange(4) - level)
-            gram = design[1:].T @ design[1:] + np.diag([0, *prior])
-            coef = np.linalg.solve(gram, design[1:].T @ y[1:])
-            squares = y[1:] @ (y[1:] - design[1:] @ coef)
-            volume = np.log(prior).sum() - np.linalg.slogdet(gram)[1]
-            logs.append(log_weight + (volume - (len(x) - 2) * np.log(squares)) / 2)
-            predictions.append(design[0] @ coef)
+    for weight, g in zip(*dense.smooth_cells(len(x) - 1, 4), strict=True):
+        prior = 1 / g
+        gram = design[1:].T @ design[1:] + np.diag([0, *prior])
+        coef = np.linalg.solve(gram, design[1:].T @ y[1:])
+        squares = y[1:] @ (y[1:] - design[1:] @ coef)
+        volume = np.log(prior).sum() - np.linalg.slogdet(gram)[1]
+        logs.append(np.log(weight) + (volume - (len(x) - 2) * np.log(squares)) / 2)
+        predictions.append(design[0] @ coef)
     expected = y[0] - np.average(predictions, weights=np.exp(logs - np.max(logs)))
     assert_allclose(bp.fit(x, y, 4).diagnostics().loo_residuals[0], expected, rtol=1e-8)
 

@@ -246,7 +246,7 @@ def test_the_contours_are_those_of_the_fit_and_of_its_band():
     c, first = lines.get_paths()[1].vertices.T
     lower, upper = fit.band(np.column_stack([first, 0 * c + 0.25, c]))
     assert_allclose((upper - lower) / 2, lines.levels[1], rtol=0.02)
-    assert ax.get_title() == f"at {AWKWARD[1]} = 0.25"
+    assert ax.get_title("left") == f"at {AWKWARD[1]} = 0.25"
 
 
 def test_slices_pass_through_the_mean_of_the_data():
@@ -269,7 +269,7 @@ def test_slices_pass_through_the_mean_of_the_data():
         (lambda: bp.fit(X, Y).plot(span=(1, 1)), "two different x"),
         (lambda: bp.fit(*table(2)).plot(samples=3), "one input"),
         (lambda: bp.plots.surface(bp.fit(X, Y)), "two inputs"),
-        (lambda: bp.plots.slices(bp.fit(*table(3)), at={"e": 1}), "no input 'e'"),
+        (lambda: bp.plots.slices(bp.fit(*table(3)), at={"e": 1}), "must name an input"),
         (lambda: bp.plots.evidence(bp.least_squares.fit(X, Y, 2)), "no evidence"),
         (lambda: bp.plots.overlay([]), "at least one fit"),
         (lambda: bp.plots.cost(bp.fit(X, Y)), "gradient_descent"),

@@ -85,16 +85,24 @@ def test_a_line_rises_as_probably_as_its_slope_is_positive():
 
 
 def test_monotone_matches_whole_curves(wave):
-    curves = wave.curve(np.linspace(0.255, 0.74, 500)).rvs(10_000, seed=1)
+    bounds = wave.maximum().x.median(), wave.minimum().x.median()
+    curves = wave.curve(np.linspace(*bounds, 500)).rvs(10_000, seed=1)
     expected = (np.diff(curves) < 0).all(axis=1).mean()
     assert 0.1 < expected < 0.9
-    assert_allclose(wave.probability_monotone(bounds=(0.255, 0.74)), expected, atol=0.03)
+    assert_allclose(wave.probability_monotone(bounds=bounds), expected, atol=0.03)
 
 
 def test_dates_come_back_as_dates():
     dates = pd.date_range("2021-03-01", periods=30, tz="Europe/Paris")
     peak = bp.fit(dates, -((np.arange(30) - 10) ** 2) + 0.01 * NOISE).maximum((dates[2], None))
     assert abs(peak.x.median() - dates[10]) < pd.Timedelta("1h")
+
+
+def test_a_duration_prints_in_a_unit_that_suits_it():
+    hours = np.arange(30)
+    fit = bp.fit(pd.to_timedelta(hours, "h"), -((hours - 10.25) ** 2) + 1e-3 * NOISE)
+    words = repr(fit.maximum().x).split()
+    assert (round(float(words[2]), 2), words[3]) == (10.25, "hours,")
 
 
 def test_a_date_among_several_inputs():

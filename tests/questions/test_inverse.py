@@ -99,6 +99,18 @@ def test_data_without_noise(exact):
     assert_allclose(found.interval(), [[0, 0.5, 1]] * 2, atol=1e-12)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_constant_says_nothing_about_x():
+    fit = bp.least_squares.fit(X, 0 * X, 2)
+    assert_allclose(fit.inverse(0).interval(), [0.025, 0.975])
+
+
+def test_the_printed_answer_tells_its_ends_apart():
+    found = bp.fit(1.7e9 + 600 * X, X + 0.01 * NOISE).inverse(0.5)
+    printed = [float(word) for word in repr(found).strip(">").split()[-3::2]]
+    assert_allclose(printed, found.interval(), rtol=0, atol=0.1)
+
+
 def test_precise_reading_at_a_turning_point():
     fit = bp.fit(X, (X - 0.4) ** 2 + 1e-10 * NOISE, 2, prior=FLAT)
     near = np.linspace(0.3998, 0.4002, 20_001)

@@ -66,6 +66,11 @@ def test_holds_its_share_of_the_posterior(wave, order, span):
     assert_allclose(held(wave.derivative(order), np.linspace(*span, 300)), 0.95, atol=0.007)
 
 
+@pytest.mark.filterwarnings("error")
+def test_data_without_scatter():
+    assert_allclose(bp.fit(X, 0 * X + 3).derivative(2).band(X, simultaneous=True), 0, atol=1e-9)
+
+
 def test_sampled_fit(wave, as_draws):
     assert_allclose(held(as_draws(wave), np.linspace(0, 1, 200)), 0.95, atol=0.01)
 
@@ -77,7 +82,7 @@ def test_exact_points_and_degrees_too_low_to_bend():
     assert held(bp.fit(X, X + 0.05 * NOISE).derivative(2), grid) > 0.943
 
 
-@pytest.mark.parametrize(("inputs", "steps"), [(2, 25), (3, 11)])
+@pytest.mark.parametrize(("inputs", "steps"), [(2, 25), (3, 13)])
 def test_several_inputs(inputs, steps):
     rng = np.random.default_rng(0)
     x = rng.uniform(size=(60, inputs))

@@ -1,4 +1,4 @@
-"""Values in words, with no more digits than a reader can use."""
+"""Numbers, dates and durations in words, with no more digits than a reader can use."""
 
 import math
 
@@ -17,20 +17,13 @@ def duration_unit(days: float) -> tuple[str, float]:
 
 
 def describe(axis: Axis, value: float, span: float) -> str:
-    """A value of an input, finely enough to place it within the `span` of the data."""
+    """A value of an input, finely enough to place it within a `span` of its values."""
     if axis.kind == "date":
         unit = "D" if span > 30 else "m" if span > 0.02 else "s" if span > 3e-4 else "us"
         date = axis.restore(np.array(value))
         local = np.datetime64(date.tz_localize(None) if axis.zone else date)
         return str(local.astype(f"datetime64[{unit}]")).replace("T", " ")
-    digits = 4 + int(math.log10(max(abs(value) / span, 1)))
-    name, per_day = duration_unit(span) if axis.kind == "duration" else ("", 1.0)
+    ratio = abs(value) / span if math.isfinite(value) and span > 0 else 100
+    digits = 4 + int(math.log10(np.clip(ratio, 1, 1e10)))
+    name, per_day = duration_unit(max(abs(value), span)) if axis.kind == "duration" else ("", 1.0)
     return f"{value * per_day:.{digits}g} {name}".strip()
-
-
-def chance(p_value: float) -> str:
-    return f"p = {p_value:.1g}" if p_value >= 1e-4 else "p < 0.0001"
-
-
-def rough(value: float) -> str:
-    return f"{value:.0f}" if 10 <= value < 1e4 else f"{value:.2g}"
