@@ -8,7 +8,8 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from bayespoly._factor.basis import Basis
-from bayespoly._factor.reduce import Rows, reduce_part, reduce_rows, spread_sample, widen
+from bayespoly._factor.reduce import reduce_part, reduce_rows, spread_sample, widen
+from bayespoly._factor.rows import Rows
 from bayespoly._factor.triangles import stack, triangle
 from bayespoly._input.noise import NoiseKind
 from bayespoly._input.observations import Observations
@@ -46,31 +47,25 @@ class Factor:
     @classmethod
     def of(cls, data: Observations, degree: int) -> "Factor":
         basis, noise = Basis.spanning(data.x, degree), data.noise
-        offset = data.y[0 if noise.precision is None else noise.precision.argmax()]
-        unit = unit_for(max(data.y.max(), -data.y.min()))
-
-        def scaled(rows: Rows) -> Rows:
-            y = rows.y - offset
-            y *= 1 / unit
-            return Rows(rows.x, y, rows.precision)
-
+        offset = float(data.y[0 if noise.precision is None else noise.precision.argmax()])
+        unit = float(unit_for(max(data.y.max(), -data.y.min())))
         if noise.root is None:
-            chunks = list(Rows(data.x, data.y, noise.precision).blocks(_CHUNK))
+            chunks = list(Rows(data.x, data.y, noise.precision, offset, unit).blocks(_CHUNK))
             reduce = reduce_rows if len(chunks) == 1 else reduce_part
-            reduced = stack(reduce(basis, scaled(chunk)) for chunk in chunks)
+            reduced = stack(reduce(basis, chunk) for chunk in chunks)
             log_precision = sum(
                 np.log(c.precision).sum() for c in chunks if c.precision is not None
             )
         else:
-            columns = scaled(Rows(data.x, data.y, None)).whitened(basis)
+            columns = Rows(data.x, data.y, None, offset, unit).whitened(basis)
             reduced = triangle(solve_triangular(noise.root, columns, lower=True))
             log_precision = -2 * np.log(noise.root.diagonal()).sum()
         return cls(
             basis,
             *_split(reduced),
             len(data.y),
-            float(offset),
-            float(unit),
+            offset,
+            unit,
             noise.kind,
             noise.scale,
             float(log_precision),

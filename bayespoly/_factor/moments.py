@@ -13,6 +13,7 @@ from numpy.polynomial import chebyshev
 from scipy.linalg import solve_triangular
 
 from bayespoly._factor.basis import Basis
+from bayespoly._factor.rows import Rows
 from bayespoly._types import Array
 
 #: Points at a time. From 10,000 on, OpenBLAS shares a dot product among threads, and moving the
@@ -20,10 +21,8 @@ from bayespoly._types import Array
 _BLOCK = 9984
 
 
-def gram(
-    basis: Basis, x: Array, y: Array, precision: Array | None, pilot: Array | None = None
-) -> Array:
-    """[design | r]ᵀ diag(precision) [design | r], where r = y − design @ pilot."""
+def gram(basis: Basis, rows: Rows, pilot: Array | None = None) -> Array:
+    """[design | r]ᵀ diag(precision) [design | r], where r = target − design @ pilot."""
     degree = basis.degree
     step = 8 if degree > 15 else 4 if degree > 1 else 2
     large_count, with_y = 2 * degree // step + 1, degree // step + 1
@@ -33,27 +32,24 @@ def gram(
         pilot = (padded @ to_chebyshev)[: with_y * step].reshape(with_y, step)
 
     sums, squares = np.zeros((large_count + with_y, step)), 0.0
-    work = np.ones((step + large_count + with_y, min(_BLOCK, len(x))))
+    work = np.ones((step + large_count + with_y, min(_BLOCK, len(rows))))
     centre, stretch = basis.centre[0], 2 / basis.radius[0]
-    for start in range(0, len(x), _BLOCK):
-        rows = slice(start, start + _BLOCK)
-        r = y[rows]
-        block = work[:, : len(r)]
-        small, large = block[:step], block[step:]
-        np.subtract(x[rows], centre, out=small[1])
+    for block in rows.blocks(_BLOCK):
+        small, large = work[:step, : len(block)], work[step:, : len(block)]
+        np.subtract(block.x[:, 0], centre, out=small[1])
         small[1] *= stretch
         _fill_products(small)
         _double(small[step // 2], out=large[1])
         _fill_products(large[:large_count])
+        r = block.target(out=large[large_count])
         if pilot is not None:
-            r = r - np.einsum("ij,ij->j", pilot @ small, large[:with_y])
-        large[large_count] = r
+            r -= np.einsum("ij,ij->j", pilot @ small, large[:with_y])
         np.multiply(large[1:with_y], r, out=large[large_count + 1 :])
-        if precision is None:
+        if block.precision is None:
             squares += float(r @ r)
         else:
-            squares += float((r * precision[rows]) @ r)
-            small = small * precision[rows]
+            squares += float((r * block.precision) @ r)
+            small = small * block.precision
         # A matrix product first copies its operands, which pays only if there are many sums.
         sums += large @ small.T if sums.size > 24 else np.vecdot(large[:, None], small)
 

@@ -6,7 +6,6 @@ each reduced on its own range and then widened, which is stable.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -14,41 +13,14 @@ from scipy.linalg import lapack, solve_triangular
 
 from bayespoly._factor.basis import Basis
 from bayespoly._factor.moments import gram
+from bayespoly._factor.rows import Rows
 from bayespoly._factor.triangles import stack, triangle
-from bayespoly._types import Array, Index, Integers
+from bayespoly._types import Array, Integers
 
 _MAX_CONDITION = 200.0
 #: A residual sum of squares below this share of the total would cancel in the Gram matrix.
 _MIN_RESIDUAL_SHARE = 1e-5
 _MAX_CUTS = 6
-
-
-@dataclass(frozen=True)
-class Rows:
-    x: Array  # (points, inputs)
-    y: Array
-    precision: Array | None
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    def __getitem__(self, index: Index) -> "Rows":
-        precision = None if self.precision is None else self.precision[index]
-        # One input is indexed as a vector, which is several times faster.
-        x = self.x[:, 0][index][:, None] if self.x.shape[1] == 1 else self.x[index]
-        return Rows(x, self.y[index], precision)
-
-    def blocks(self, size: int) -> Iterator["Rows"]:
-        if len(self) <= size:
-            return iter([self])
-        return (self[start : start + size] for start in range(0, len(self), size))
-
-    def whitened(self, basis: Basis) -> Array:
-        """[design | y], each row times the root of its precision."""
-        columns = np.concatenate([basis.design(self.x).T, self.y[None]])
-        if self.precision is not None:
-            columns *= np.sqrt(self.precision)
-        return columns.T
 
 
 def reduce_rows(basis: Basis, rows: Rows, cuts: int = 0) -> Array:
@@ -99,7 +71,7 @@ def _by_moments(basis: Basis, rows: Rows, probe: Array) -> Array | None:
     pilot = None
     if probe[-1, -1] ** 2 < 10 * _MIN_RESIDUAL_SHARE * (probe[:, -1] @ probe[:, -1]):
         pilot = solve_triangular(probe[:-1, :-1], probe[:-1, -1])
-    matrix = gram(basis, rows.x[:, 0], rows.y, rows.precision, pilot)
+    matrix = gram(basis, rows, pilot)
 
     reduced = np.zeros_like(matrix)
     reduced[:-1, :-1], failed = lapack.dpotrf(matrix[:-1, :-1])

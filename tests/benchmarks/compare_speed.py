@@ -1,6 +1,5 @@
 """The classical baselines side by side with statsmodels and NumPy: python compare_speed.py."""
 
-import timeit
 import warnings
 from functools import partial
 
@@ -8,6 +7,7 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from statsmodels.tools.eval_measures import aicc
+from timing import seconds
 
 import bayespoly as bp
 
@@ -16,13 +16,6 @@ def wave(count, seed=0):
     rng = np.random.default_rng(seed)
     x = rng.uniform(0, 1, count)
     return x, np.sin(2 * np.pi * x) + 0.1 * rng.normal(size=count)
-
-
-def seconds(*calls, rounds=5):
-    """The best time of each call, taking them in turn so that all meet the same machine."""
-    numbers = [max(1, int(0.02 / timeit.timeit(call, number=1))) for call in calls]
-    pairs = list(zip(calls, numbers, strict=True))
-    return np.min([[timeit.timeit(c, number=n) / n for c, n in pairs] for _ in range(rounds)], 0)
 
 
 def report(label, ours, theirs):
