@@ -176,17 +176,24 @@ def simulate(method, study):
         mean, lower, upper, degree = method(x, y, new, "curve")
         error, covered = (mean - truth) / sigma, (lower <= truth) & (truth <= upper)
         found = np.nan if None in (degree, true_degree) else degree == true_degree
+        inside, outside = slice(-4), np.flatnonzero(np.isfinite(truth[-4:])) - 4
         rows.append(
-            (cell, np.mean(error[:-4] ** 2), covered[:-4].mean(), found, np.nanmax(abs(error[-4:])))
+            {
+                "cell": cell,
+                "error": np.mean(error[inside] ** 2),
+                "coverage": covered[inside].mean(),
+                "found": found,
+                "beyond": abs(error[outside]).max(),
+                "held": covered[outside].mean(),
+            }
         )
-    table = pd.DataFrame(
-        rows, columns=["cell", "error", "coverage", "found", "beyond"], dtype=float
-    )
+    table = pd.DataFrame(rows, dtype=float)
     return {
         "error": np.exp(np.log(table.groupby("cell").error.mean()).mean()),
         "coverage": table.coverage.mean(),
         "true degree": table.found.mean(),
         "beyond": table.beyond.median(),
+        "coverage beyond": table.held.mean(),
     }
 
 
