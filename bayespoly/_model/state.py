@@ -163,9 +163,10 @@ class State:
         """To be called from the function that the user called."""
         if self.still_rising:
             highest = self.digest.factor.basis.degree
+            higher = 2 * highest if len(self.variables.axes) == 1 else highest + 1
             warnings.warn(
                 f"The evidence is still rising at degree {highest}, the highest tried by default. "
-                f"Pass degree=range({2 * highest + 1}) to try more. If the data have a jump, "
+                f"Pass degree=range({higher + 1}) to try more. If the data have a jump, "
                 "a kink or many cycles, a polynomial is the wrong model.",
                 stacklevel=3,
             )
