@@ -54,7 +54,10 @@ def _population(x: Array, error: Array) -> tuple[Array, Array, Array]:
             squares = shares * (variances + (means - mean) ** 2)
             variance = np.maximum(squares.sum(axis=1, keepdims=True) / total, narrowest)
         fits.append((fit - 1.5 * size * np.log(len(x)), (weight, mean, variance)))
-    return max(fits, key=lambda fit: fit[0])[1]
+    weight, mean, variance = max(fits, key=lambda fit: fit[0])[1]
+    # James and Stein's factor: a spread fitted to few points would pull them in too far.
+    members = weight * len(x)
+    return weight, mean, variance * np.maximum(members / np.maximum(members - 3, 1), 1)
 
 
 def _condition(

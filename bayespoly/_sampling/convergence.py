@@ -38,6 +38,11 @@ class Convergence(NamedTuple):
     def passed(self) -> bool:
         return self.mixed and not self.divergences
 
+    @property
+    def usable(self) -> bool:
+        """Good enough for a degree that only has a share in the bands."""
+        return self.r_hat < 1.05 and self.ess >= _MIN_ESS / 4 and self.divergences <= 20
+
     def __str__(self) -> str:
         return (
             f"R-hat at most {self.r_hat:.3f}, effective sample size at least {self.ess:,.0f}, "

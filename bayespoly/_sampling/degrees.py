@@ -36,10 +36,12 @@ class Search:
     #: Whitened draws by importance sampling.
     sketches: dict[int, Array]
     runs: dict[int, Run]
+    #: The degrees whose runs were held to the full checks.
+    led: set[int]
 
     @classmethod
     def of(cls, setting: Setting, options: Options) -> "Search":
-        search = cls(setting, options, {}, {}, {}, {})
+        search = cls(setting, options, {}, {}, {}, {}, set())
         layout = "{desc} [{elapsed}]"
         with tqdm(disable=not options.progress, bar_format=layout) as status:
             status.set_description_str("Compiling the model (only its first use takes long)")
@@ -52,7 +54,7 @@ class Search:
             # Each run sharpens its degree's evidence, which may make another degree plausible.
             while (waiting := search._needing_chains()) is not None:
                 status.set_description_str(f"Sampling degree {waiting}")
-                search.run(waiting)
+                search._run(waiting)
             status.set_description_str(f"Sampled degree {', '.join(map(str, sorted(search.runs)))}")
         return search
 
@@ -64,13 +66,10 @@ class Search:
         values = np.array([estimate.value for estimate in self.evidence.values()])
         return Selection.weigh(degrees, values, [prior[degree] for degree in self.evidence])
 
-    def run(self, degree: int) -> Run:
-        """The chains of a degree that was weighed, which are run when they are first needed."""
-        if degree not in self.runs:
-            self.runs[degree] = run = Run.of(self.landscapes[degree], self.options)
-            if not isinstance(self.setting.recipe.prior, Flat):
-                self.evidence[degree] = run.evidence
-        return self.runs[degree]
+    @property
+    def best(self) -> int:
+        selection = self.selection
+        return int(selection.degrees[selection.best])
 
     def posterior(self, degree: int) -> Draws:
         target, frame = self.landscapes[degree].target, self.landscapes[degree].frame
@@ -80,11 +79,25 @@ class Search:
 
     def only(self, degree: int) -> "Search":
         """As if that degree had been the only candidate. This search stays as it is."""
-        runs = {degree: self.runs[degree]} if degree in self.runs else {}
-        options = replace(self.options, progress=False)
-        alone = replace(self, options=options, evidence={degree: self.evidence[degree]}, runs=runs)
-        alone.run(degree)
+        alone = replace(
+            self,
+            options=replace(self.options, progress=False),
+            evidence={degree: self.evidence[degree]},
+            runs={d: run for d, run in self.runs.items() if d == degree},
+            led=self.led & {degree},
+        )
+        if not alone.led:
+            alone._run(degree)
         return alone
+
+    def _run(self, degree: int) -> None:
+        leads = degree == self.best
+        if degree not in self.runs or not self.runs[degree].convergence.passed:
+            self.runs[degree] = Run.of(self.landscapes[degree], self.options, leads)
+        if leads:
+            self.led.add(degree)
+        if not isinstance(self.setting.recipe.prior, Flat):
+            self.evidence[degree] = self.runs[degree].evidence
 
     def _weigh(self, degree: int) -> None:
         earlier = self.landscapes[max(self.landscapes)].inliers if self.landscapes else None
@@ -107,7 +120,7 @@ class Search:
         if replace(selection, probability=hopeful).plausible[-_PATIENCE:].any():
             return False
         # A curve with many turns gains nothing for several degrees, and then a great deal.
-        best = self.landscapes[int(selection.degrees[selection.best])]
+        best = self.landscapes[self.best]
         return all(self._hint(rows) <= max(self.evidence) for rows in (None, best.inliers))
 
     def _hint(self, inliers: Mask | None) -> int:
@@ -123,16 +136,17 @@ class Search:
 
     def _needing_chains(self) -> int | None:
         """The best degree; then the one that importance sampling serves worst, if that matters."""
-        selection = self.selection
-        if (best := int(selection.degrees[selection.best])) not in self.runs:
+        if (best := self.best) not in self.led:
             return best
+        if len(self.runs) >= _MOST_RUNS or not self.runs[best].convergence.passed:
+            return None
         harm = {
             degree: share * np.exp(2 * error) * np.hypot(error, len(self.sketches[degree]) ** -0.5)
             for (degree, (_, error)), share in zip(
-                self.evidence.items(), selection.probability, strict=True
+                self.evidence.items(), self.selection.probability, strict=True
             )
             if degree not in self.runs
         }
-        if len(self.runs) >= _MOST_RUNS or max(harm.values(), default=0) < _TOLERATED:
+        if max(harm.values(), default=0) < _TOLERATED:
             return None
         return max(harm, key=harm.__getitem__)

@@ -22,8 +22,9 @@ def describe(search: Search, idata_options: Mapping[str, Any]) -> State:
     if len(selection.degrees) == 1 < len(setting.candidates):
         recipe = Recipe(recipe.prior, tuple(selection.degrees.tolist()))
     plausible = selection.degrees[selection.plausible].tolist()
+    checks = {d: run.convergence for d, run in search.runs.items() if d in plausible}
     convergence = Convergence.worst(
-        search.runs[d].convergence for d in plausible if d in search.runs
+        c for d, c in checks.items() if d == search.best or not c.usable
     )
     posteriors = {degree: search.posterior(degree) for degree in plausible}
     details = {

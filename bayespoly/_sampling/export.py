@@ -31,7 +31,7 @@ def pymc_model(landscape: Landscape) -> Any:
         shift = define(setting.kind, data, whitened, (setting.data.y, row_unit))
         to_powers = problem.basis.to_powers()
         change = unit * to_powers @ directions(problem)
-        pm.Deterministic("coef", to_powers @ centre.coef[0] + change @ shift[:size], dims="term")
+        pm.Deterministic("coef", to_powers @ centre.coef[0] + change @ shift, dims="term")
         if target.learns_noise:
             pm.Deterministic("sigma", pt.exp(centre.log_noise[0, 0] + whitened @ frame.root[size]))
         if setting.student:

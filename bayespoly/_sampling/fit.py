@@ -47,7 +47,10 @@ class SampledFit(Fit):
 
     @property
     def convergence(self) -> dict[str, float]:
-        """The worst `r_hat` and `ess`, and the `divergences`, over the plausible degrees."""
+        """The worst `r_hat` and `ess` of the parameters, and the count of `divergences`.
+
+        They are those of the most probable degree, and of any other whose chains failed badly.
+        """
         return dict(self._state.details["convergence"])
 
     @property
@@ -95,13 +98,25 @@ class SampledFit(Fit):
 
     def at_degree(self, degree: int) -> Self:
         """The fit of one of the degrees in `selection`, which is sampled now if it was not yet."""
-        if self._search is None or read_whole(degree, "degree") not in self._search.evidence:
-            return super().at_degree(degree)
+        weighed = self.selection.degrees.tolist()
+        if (degree := read_whole(degree, "degree")) not in weighed:
+            raise ValueError(f"Degree {degree} was not weighed. Sample again with {degree=}.")
+        if self._search is None:
+            if degree != self.degree:
+                raise ValueError(
+                    f"A loaded fit has no data to sample. Sample again with {degree=}."
+                )
+            state, error = (
+                self._state.at_degree(degree),
+                self.log_evidence_error[self.selection.best],
+            )
+            details = {**state.details, "log_evidence_error": [float(error)]}
+            return replace(self, _state=replace(state, details=details))
         from bayespoly._sampling.describe import describe, warn_unless_converged
 
-        search = self._search.only(int(degree))
+        search = self._search.only(degree)
         state = describe(search, self._state.details["idata"])
-        if degree not in self._search.runs:
+        if degree not in self._search.led:
             warn_unless_converged(state)
         return replace(self, _state=state, _search=search)
 
@@ -113,9 +128,16 @@ class SampledFit(Fit):
         seed: Seed = None,
         **options: Any,
     ) -> Any:
-        """As `idata`, with other `log_likelihood` and `posterior_predictive` options.
+        """As `idata`, with other options.
 
-        `draws` and `chains` keep only the first so many.
+        Parameters
+        ----------
+        draws, chains : int, optional
+            Keep only the first so many.
+        seed : int or numpy.random.Generator, optional
+            For the posterior predictive draws.
+        **options
+            `log_likelihood` and `posterior_predictive`, as for `bp.sample`.
         """
         from bayespoly._report.arviz import assemble
 
@@ -129,7 +151,7 @@ class SampledFit(Fit):
         sample = Sample(whole.coef[rows], whole.log_noise[rows], whole.noise_dof[rows])
         whitened, statistics = None, {}
         if self._search is not None:
-            run = self._search.run(self.degree)
+            run = self._search.runs[self.degree]
             whitened = run.whitened[kept].copy()
             statistics = {name: values[kept].copy() for name, values in run.statistics.items()}
         rng = np.random.default_rng(seed)
@@ -142,5 +164,6 @@ class SampledFit(Fit):
 
     @property
     def _draws(self) -> Sample:
-        assert isinstance(draws := self._state.best, Sample)
+        draws = self._state.best
+        assert isinstance(draws, Sample)
         return draws

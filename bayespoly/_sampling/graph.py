@@ -26,7 +26,7 @@ def density_and_gradient(kind: Kind) -> Any:
         pytensor.shared(np.ones([n or 9 for n in s]), shape=s) for s in shapes(kind)
     )
     with pm.Model(model=None, check_bounds=False) as model:
-        define(kind, data, pm.Flat("whitened", shape=(1, data.coef_map.shape[0])))
+        define(kind, data, pm.Flat("whitened", shape=(1, data.level_map.shape[0])))
     arguments = {shared: shared.type() for shared in data}
     logp = rewrite_graph(
         clone_replace(model.logp(), arguments),

@@ -19,7 +19,7 @@ class Inputs(NamedTuple):
     whitened parameters to such a departure.
     """
 
-    coef_map: Any  # with errors in x, to the coefficients once for each node
+    coef_map: Any
     level_map: Any  # to the constant term of the log noise
     shape_map: Any  # to its other terms, over their prior spread
     dof_map: Any  # to log(degrees of freedom − 1)
@@ -27,9 +27,8 @@ class Inputs(NamedTuple):
     dof_centre: Any
 
     residual: Any
-    design: Any  # (nodes × coefficients, rows)
+    design: Any  # (coefficients, nodes × rows)
     noise_design: Any
-    node_mask: Any  # which of those coefficients belong to each node
     node_centre: Any
     rise_design: Any  # how far the curve rises over the width of a node
     rise_centre: Any
@@ -56,7 +55,7 @@ def shapes(kind: Kind) -> Inputs:
     """
     return Inputs(
         *(_MATRIX, _COLUMN, _MATRIX, _COLUMN, _ROW, _NUMBER),
-        *(_ROW, _MATRIX, _MATRIX, _MATRIX, _MATRIX, _MATRIX, _MATRIX),
+        *(_ROW, _MATRIX, _MATRIX, _MATRIX, _MATRIX, _MATRIX),
         *(_MATRIX, _ROW, _MATRIX, _ROW),
         *(_NUMBER, _NUMBER, _NUMBER, _ROW if kind.varying_noise else _NUMBER, _NUMBER),
     )

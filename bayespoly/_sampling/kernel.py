@@ -34,7 +34,7 @@ class Density:
     def __init__(self, kind: Kind, inputs: Inputs, constant: float = 0.0) -> None:
         #: Added to the values of a call, but not to those that nutpie sees.
         self.constant = constant
-        self.function, self.size = compiled(kind), len(inputs.coef_map)
+        self.function, self.size = compiled(kind), len(inputs.level_map)
         self._arrays = [np.ascontiguousarray(np.atleast_2d(a), dtype=float) for a in inputs]
         #: The address and shape of each input.
         self.table = np.array([[a.ctypes.data, *a.shape] for a in self._arrays], dtype=np.int64)
@@ -76,13 +76,12 @@ def compiled(kind: Kind) -> Any:
     graph: Any = _Graph(kind, _fingerprint())
 
     def log_density(size: int, point: Any, gradient: Any, value: Any, table: Any) -> int:
-        t = carray(table, (22, 3), np.int64)
+        t = carray(table, (21, 3), np.int64)
         logp, slopes = graph(
             carray(point, (1, size)),
             _at(t[0]), _at(t[1]), _at(t[2]), _at(t[3]), _at(t[4]), _at(t[5]), _at(t[6]),
             _at(t[7]), _at(t[8]), _at(t[9]), _at(t[10]), _at(t[11]), _at(t[12]), _at(t[13]),
             _at(t[14]), _at(t[15]), _at(t[16]), _at(t[17]), _at(t[18]), _at(t[19]), _at(t[20]),
-            _at(t[21]),
         )  # fmt: skip
         value[0] = total = logp.item()
         for i in range(size):

@@ -10,11 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import logsumexp
 
+from bayespoly._sampling.frame import Frame
 from bayespoly._sampling.mode import Mode, climb
 from bayespoly._sampling.robust import guess_inliers
 from bayespoly._sampling.rows import Rows
 from bayespoly._sampling.setting import Setting
-from bayespoly._sampling.target import Frame, Target
+from bayespoly._sampling.target import Target
 from bayespoly._types import Mask
 from bayespoly.priors._smooth import DECAYS, LEVELS
 

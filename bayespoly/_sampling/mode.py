@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayespoly._factor.triangles import triangle
+from bayespoly._sampling.frame import Frame
 from bayespoly._sampling.kernel import Density
 from bayespoly._sampling.rows import Rows
-from bayespoly._sampling.target import Frame, Target
+from bayespoly._sampling.target import Target
 from bayespoly._types import Array
 
 _NUDGE = 1e-4
@@ -44,7 +44,7 @@ def climb(target: Target, frame: Frame, rows: Rows) -> Mode:
         if height < values[0] + 0.02 and (np.abs(np.log(np.abs(bends) + 1e-300)) < 5).all():
             break
     log_mass = height + constant + frame.size * np.log(2 * np.pi) / 2
-    return Mode(target, _aligned(frame), float(log_mass))
+    return Mode(target, frame.aligned(), float(log_mass))
 
 
 def _search(density: Density, step: Array, start: float) -> tuple[Array, float]:
@@ -55,11 +55,3 @@ def _search(density: Density, step: Array, start: float) -> tuple[Array, float]:
             return (2 * step, doubled) if doubled > value else (step, value)
         step = step / 4
     return 0 * step, start
-
-
-def _aligned(frame: Frame) -> Frame:
-    """With a triangular root, so that a whitened point means the same in similar frames."""
-    upper = triangle(frame.root[frame.varies].T)
-    root = frame.root.copy()
-    root[frame.varies] = upper.T * np.sign(upper.diagonal())
-    return Frame(frame.centre, root)

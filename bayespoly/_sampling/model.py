@@ -51,9 +51,10 @@ def define(
     sigma = pt.exp(level)
     if kind.x_errors:
         # The true x are summed out over nodes, so they add no parameters, and a small σ is easy.
-        by_node = data.node_mask * shift
-        mean = data.node_centre + by_node @ data.design
-        sigma = pt.sqrt(sigma**2 + (data.rise_centre + by_node @ data.rise_design) ** 2)
+        by_node = len(NODE_WEIGHTS), -1
+        mean = data.node_centre + (shift @ data.design).reshape(by_node)
+        rise = data.rise_centre + (shift @ data.rise_design).reshape(by_node)
+        sigma = pt.sqrt(sigma**2 + rise**2)
         logs = pm.logp(family.dist(mu=mean, sigma=sigma, **parameters), data.residual)
         pm.Potential("y", _log_sum_exp(logs + np.log(NODE_WEIGHTS)[:, None], axis=0))
     elif units is None:

@@ -13,7 +13,7 @@ from bayespoly._sampling.nuts import run_nuts
 from bayespoly._sampling.options import Effort, Options
 from bayespoly._types import Array
 
-_DRAWS, _TUNE, _TARGET_ACCEPT = 1000, 250, 0.8
+_DRAWS, _TUNE = 1000, 250
 #: From this many rows a run takes long enough for a progress bar of its own.
 _MANY_ROWS = 3000
 #: Beyond this size, rounding in the log density swamps the changes that the sampler steers by.
@@ -29,19 +29,23 @@ class Run:
     evidence: Estimate
 
     @classmethod
-    def of(cls, landscape: Landscape, options: Options) -> "Run":
+    def of(cls, landscape: Landscape, options: Options, leads: bool) -> "Run":
+        """A degree that `leads` gives the coefficients, so it is held to the full checks."""
         rng = options.rng(landscape.target.problem.basis.degree, 1)
-        run = cls._once(landscape, options.effort(_DRAWS, _TUNE, _TARGET_ACCEPT), options, rng)
+        # Where the noise shrinks it pins the curve, and such narrows need smaller steps.
+        first = options.effort(_DRAWS, _TUNE, 0.9 if landscape.target.setting.noise_degree else 0.8)
+        run = cls._once(landscape, first, options, rng)
         for target_accept in (0.95, 0.99):
             last, checks = run.effort, run.convergence
+            if checks.passed if leads else checks.usable:
+                break
             harder = options.effort(
-                last.draws * (1 if checks.mixed else 3),
+                last.draws if checks.mixed else 3 * _DRAWS,
                 4 * _TUNE,
                 target_accept if checks.divergences else last.target_accept,
             )
-            if (harder.draws, harder.target_accept) == (last.draws, last.target_accept):
-                break
-            run = cls._once(landscape, harder, options, rng)
+            if harder != last:
+                run = cls._once(landscape, harder, options, rng)
         return run
 
     @classmethod

@@ -61,7 +61,8 @@ def sample(
     chains : int
     target_accept : float, optional
         Nearer to 1, the sampler takes smaller steps. If left out, `draws`, `tune` and
-        `target_accept` start at 1,000, 250 and 0.8, and are raised if a run fails its checks.
+        `target_accept` start at 1,000, 250 and 0.8 (0.9 with a `noise_degree`), and are raised if
+        a run fails its checks.
     cores : int, optional
         How many chains run at once. It does not change the draws.
     seed : int or numpy.random.Generator, optional

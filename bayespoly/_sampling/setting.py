@@ -128,9 +128,9 @@ class Setting:
             )
         if not self.plain and count * terms * len(self.nodes.weights) > MAX_DESIGN:
             raise ValueError(
-                f"This model reads every point at every step, and {count:,} points of {terms} terms "
-                f"are over the limit of {MAX_DESIGN:,} numbers (a ninth of that with x_sigma). "
-                "Pass lower degrees or fewer points, or use bp.fit."
+                f"This model reads every point at every step, and {count:,} points of {terms} "
+                f"terms are over the limit of {MAX_DESIGN:,} numbers (a ninth of that with "
+                "x_sigma). Pass lower degrees or fewer points, or use bp.fit."
             )
 
     def problem(self, degree: int, inliers: Mask | None = None) -> Problem:

@@ -10,35 +10,15 @@ from bayespoly._posterior.conditioned import Conditioned
 from bayespoly._posterior.problem import Problem
 from bayespoly._posterior.protocol import Sample
 from bayespoly._posterior.solver import Cells, Solution
+from bayespoly._sampling.frame import Frame
 from bayespoly._sampling.inputs import DOF_RATE, DOF_SHAPE, Inputs
 from bayespoly._sampling.rows import Rows, directions
 from bayespoly._sampling.setting import Setting
 from bayespoly._types import Array, Mask
 from bayespoly.priors import Gaussian, Smooth
-from bayespoly.priors._smooth import DECAYS, LOG_WEIGHTS
 
 #: A priori, a Chebyshev term of degree k in the log noise is normal with this spread over k.
-_SHAPE_SPREAD = 2.0
-
-
-@dataclass(frozen=True, eq=False)
-class Frame:
-    """A centre and a spread for the parameters, which whiten them.
-
-    The parameters are the problem's free coefficients; the log noise's constant term, then its
-    other terms; and, last, log(degrees of freedom − 1). One that is fixed has a row of zeros.
-    """
-
-    centre: Array
-    root: Array  # (parameters, whitened)
-
-    @property
-    def size(self) -> int:
-        return int(self.root.shape[1])
-
-    @property
-    def varies(self) -> Mask:
-        return np.asarray(self.root.any(axis=1))
+_SHAPE_SPREAD = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +43,10 @@ class Target:
         cells, log_weights, noise = pilot.cells, np.zeros(1), pilot.problem.noise
         prior_noise, coef_power = None, 1.0
         if isinstance(prior, Smooth):  # The pilot may have needed only some of the cells.
-            cells, log_weights = Smooth.cells(problem), np.repeat(LOG_WEIGHTS, len(DECAYS))
+            cells, log_weights = (
+                Smooth.cells(problem),
+                Smooth.log_weights(len(setting.data.y), degree),
+            )
         elif isinstance(prior, Gaussian) and noise is not None:
             prior_noise = float(noise[0])
             coef_power = float(pilot.hyperparameters["gamma"][0]) / max(problem.size, 1)
@@ -90,13 +73,11 @@ class Target:
     def parameters(self, frame: Frame, whitened: Array) -> Array:
         """From whitened parameters, in rows, to those that a `Frame` describes."""
         shifts = whitened @ frame.root.T
-        shifts[:, : self.problem.size] *= self._stretch(frame, shifts)
-        return frame.centre + shifts
+        return frame.centre + self._stretched(frame, shifts, 1)
 
     def whiten(self, frame: Frame, parameters: Array) -> Array:
         """The inverse of `parameters`."""
-        shifts = parameters - frame.centre
-        shifts[:, : self.problem.size] /= self._stretch(frame, shifts)
+        shifts = self._stretched(frame, parameters - frame.centre, -1)
         return np.asarray(np.linalg.solve(frame.root[frame.varies], shifts[:, frame.varies].T).T)
 
     def sample(self, frame: Frame, whitened: Array) -> Sample:
@@ -120,7 +101,8 @@ class Target:
         share, spreads = self._x_share(frame), self._shape_spreads
 
         def stacked(design: Array) -> Array:
-            return np.reshape(design[:, :-1] / row_noise, (-1, len(row_noise)))
+            by_coefficient = design[:, :-1].swapaxes(0, 1) / row_noise
+            return np.reshape(by_coefficient, (size, len(design) * len(row_noise)))
 
         prior_unit = self.prior_noise or level / np.sqrt(1 - share)
         # Every prior leaves the free coefficients independent, given the cell.
@@ -132,7 +114,7 @@ class Target:
         if self.setting.kind.varying_noise:
             rounding = self.rounding / len(row_noise) / row_noise**2
         return Inputs(
-            coef_map=np.tile(coef_map, nodes),
+            coef_map=coef_map,
             level_map=frame.root[size, :, None],
             shape_map=frame.root[size + 1 : -1].T / spreads,
             dof_map=frame.root[-1, :, None],
@@ -141,7 +123,6 @@ class Target:
             residual=(rows.y - curve[nodes // 2]) / row_noise,
             design=stacked(rows.design),
             noise_design=spreads[:, None] * rows.noise_design,
-            node_mask=np.eye(nodes).repeat(size, axis=1),
             node_centre=(curve - curve[nodes // 2]) / row_noise,
             rise_design=stacked(rows.rise),
             rise_centre=np.append(free, 1) @ rows.rise / row_noise,
@@ -200,10 +181,11 @@ class Target:
     def _shape_spreads(self) -> Array:
         return np.asarray(_SHAPE_SPREAD / self.setting.noise_basis.exponents[1:].sum(axis=1))
 
-    def _stretch(self, frame: Frame, shifts: Array) -> Array:
-        """The factor by which the coefficients' spread follows the noise, as in the model."""
-        share, level = self._x_share(frame), shifts[:, self.problem.size, None]
-        return np.asarray(((1 - share) * np.exp(2 * level) + share) ** (self.coef_power / 2))
+    def _stretched(self, frame: Frame, shifts: Array, power: int) -> Array:
+        """With the coefficients' spread following the noise, as in the model; −1 undoes that."""
+        size, share = self.problem.size, self._x_share(frame)
+        scale = np.sqrt((1 - share) * np.exp(2 * shifts[:, size, None]) + share)
+        return np.hstack([shifts[:, :size] * scale ** (power * self.coef_power), shifts[:, size:]])
 
     def _x_share(self, frame: Frame) -> float:
         if not (self.setting.kind.x_errors and self.learns_noise):
