@@ -26,6 +26,7 @@ plugins:
           options:
             docstring_style: numpy
             docstring_section_style: list
+            extensions: [docs/grouped_parameters.py]
             filters: ["!^_"]
             heading_level: 3
             inherited_members: true

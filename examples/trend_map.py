@@ -7,7 +7,6 @@ east has many more gaps than the west, and one lake has no record at all.
 import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
-from scipy import stats
 
 import bayespoly as bp
 
@@ -22,8 +21,7 @@ temperature = (noise + true_trend * (year - 1985)).where(~gaps & ~lake)
 
 # The default prior would pull weak trends towards zero. A flat one leaves each as it is measured.
 fits = bp.fit_along(temperature, "year", 1, prior=bp.priors.Flat(), missing="drop")
-trend, error = fits["coef"].sel(power=1), fits["stderr"].sel(power=1)
-half_width = error * stats.t.ppf(0.975, fits["dof"])
+trend, error, lower, upper = (fits[v].sel(power=1) for v in ("coef", "stderr", "lower", "upper"))
 
 fitted = fits["status"] == "ok"
 print(f"{int(fitted.sum()):,} cells fitted; {int((~fitted).sum())} have too few points")
@@ -31,7 +29,7 @@ print(f"{'':6}{'years a cell':>14}{'error a decade':>16}{'95% intervals that hol
 for name, side in (("west", lon < 30), ("east", lon >= 30)):
     years, typical, held = (
         float(values.where(fitted & side).mean())
-        for values in (fits["count"], 10 * error, abs(trend - true_trend) < half_width)
+        for values in (fits["count"], 10 * error, (lower < true_trend) & (true_trend < upper))
     )
     print(f"{name:6}{years:14.0f}{typical:16.3f}{held:25.1%}")
 
@@ -39,7 +37,7 @@ figure, axes = plt.subplots(1, 3, figsize=(14, 3.8), layout="constrained")
 per_decade = {"label": "°C a decade"}
 (10 * trend).plot(ax=axes[0], robust=True, cbar_kwargs=per_decade)
 (10 * error).plot(ax=axes[1], robust=True, cbar_kwargs=per_decade)
-clear = trend.where(abs(trend) > half_width)
+clear = trend.where((lower > 0) | (upper < 0))
 (10 * clear).plot(ax=axes[2], norm=axes[0].collections[0].norm, cmap="RdBu_r", add_colorbar=False)
 titles = "trend", "its standard error", "trends whose 95% interval excludes zero"
 for ax, title in zip(axes, titles, strict=True):
