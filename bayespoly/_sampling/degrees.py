@@ -19,6 +19,7 @@ from bayespoly.priors import Flat, Smooth
 #: The search ends after this many degrees in a row that miss being plausible by this factor.
 _PATIENCE, _MARGIN = 3, 2.5
 _IMPORTANCE_DRAWS = 600
+_STATUS = "{desc} [{elapsed}]"
 #: A degree enters the bands by importance sampling if its probability times the relative error of
 #: that is under this, which is about the error of the best degree's chains. Else it gets chains,
 #: until this many degrees have them.
@@ -42,9 +43,8 @@ class Search:
     @classmethod
     def of(cls, setting: Setting, options: Options) -> "Search":
         search = cls(setting, options, {}, {}, {}, {}, set())
-        layout = "{desc} [{elapsed}]"
-        with tqdm(disable=not options.progress, bar_format=layout) as status:
-            status.set_description_str("Compiling the model (only its first use takes long)")
+        compiling = "Compiling the model (10 to 30 s, once for each kind of model)"
+        with tqdm(desc=compiling, disable=not options.progress, bar_format=_STATUS) as status:
             compiled(setting.kind)
             for degree in np.sort(setting.candidates).tolist():
                 status.set_description_str(f"Weighing degree {degree}")

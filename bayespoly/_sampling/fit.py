@@ -103,9 +103,7 @@ class SampledFit(Fit):
             raise ValueError(f"Degree {degree} was not weighed. Sample again with {degree=}.")
         if self._search is None:
             if degree != self.degree:
-                raise ValueError(
-                    f"A loaded fit has no data to sample. Sample again with {degree=}."
-                )
+                raise ValueError(f"A loaded fit has no data. Sample again with {degree=}.")
             state, error = (
                 self._state.at_degree(degree),
                 self.log_evidence_error[self.selection.best],
