@@ -102,15 +102,14 @@ class Checks:
         listed = self.scatter.data.rows[np.sort(rows[np.argsort(-distances)[:_ROWS_LISTED]])]
         names = [str(row) for row in listed]
         names += [f"{len(rows) - len(names):,} more"] * (len(rows) > len(names))
-        far = f"{_rough(distances.max())} standard deviations " * (not self.exact)
+        far = f"{_rough(float(distances.max()))} standard deviations " * (not self.exact)
         subject, verb, them = f"Outlier: row {names[0]}", "lies ", "it"
         if len(rows) > 1:
             subject = f"Outliers: rows {', '.join(names[:-1])} and {names[-1]}"
             verb, them = "lie " + "up to " * bool(far), "them"
         bent = ""
         if (stray := self.scatter.stray) is not None:
-            row = self.scatter.data.rows[stray.row]
-            bent = f"The fit bends to meet row {row}, and no other point bears that out. "
+            bent = f"Row {self.scatter.data.rows[stray.row]} alone pulls the fit out of shape. "
         return (
             f"{subject} (counting from 0) {verb}{far}off the curve of the other points. {bent}"
             f'Check {them}, or use bp.sample(x, y, likelihood="student"), which discounts outliers.'
@@ -121,7 +120,7 @@ class Checks:
             return None
         (variable, middles, noise), axes = self._uneven, self.scatter.state.variables.axes
         wide, narrow = middles[noise.argmax()], middles[noise.argmin()]
-        ratio = noise.max() / max(noise.min(), self.scatter.rounding)
+        ratio = float(noise.max()) / max(float(noise.min()), self.scatter.rounding)
         kind = self.scatter.data.noise.kind
         given = {"weights": "weights", "sigmas": "sigma"}.get(kind)
         if variable == len(axes):

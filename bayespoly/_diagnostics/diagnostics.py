@@ -64,7 +64,7 @@ class Diagnostics:
     lack_of_fit: FTest | None
     findings: tuple[str, ...]
     outliers: Integers
-    _checked: bool = True
+    _checked: bool
 
     @property
     def loo_rmse(self) -> float:

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import special
 
 from bayespoly._diagnostics.checks import Checks
-from bayespoly._diagnostics.outliers import followed
 from bayespoly._diagnostics.scatter import Scatter
+from bayespoly._diagnostics.stray import find_stray
 from bayespoly._model.state import CLOSED_FORM, State
 from bayespoly._posterior.solver import score
 from bayespoly._types import Integers
@@ -48,7 +48,7 @@ def verdict(scatter: Scatter) -> Verdict:
 
 def _check(scatter: Scatter) -> Verdict:
     state = scatter.state
-    checks, misfit = _past_any_misfit(replace(scatter, stray=followed(scatter)))
+    checks, misfit = _past_any_misfit(replace(scatter, stray=find_stray(scatter)))
     found = (
         misfit or checks.repeats(),
         checks.outliers(),

@@ -18,7 +18,7 @@ from bayespoly._distributions.mixture import log_average, t_logpdf
 from bayespoly._factor.triangles import stack, triangle
 from bayespoly._posterior.problem import Problem
 from bayespoly._posterior.solver import Cells, Solution, log_evidence, score
-from bayespoly._types import Array, Index, Integers
+from bayespoly._types import Array, Index, Integers, Mask
 from bayespoly.priors import Smooth
 
 #: Cells times points, or a like cost in terms. Past it only the most probable cells are kept.
@@ -98,7 +98,7 @@ class _Models:
         weight = np.sqrt(np.einsum("ij,ij->j", inverse, inverse))
         return inverse.T @ rows / weight[:, None], weight
 
-    def downdated(self, rows: Array) -> tuple[Array, Array]:
+    def downdated(self, rows: Array) -> tuple[Array, Mask]:
         """The fields of `LeftOut` by the shortcut, and the points for which it is not safe."""
         solved = self._solved
         leverage, residuals = solved.at(rows)

@@ -7,21 +7,14 @@ import numpy as np
 from scipy import special
 
 from bayespoly._diagnostics.classical import chi_square
-from bayespoly._diagnostics.left_out import leave_out
 from bayespoly._diagnostics.projection import Projection
-from bayespoly._diagnostics.scatter import BLOCK, Scatter, Stray
-from bayespoly._model.state import CLOSED_FORM
+from bayespoly._diagnostics.scatter import BLOCK, Scatter
 from bayespoly._types import Array, Integers, Mask
-from bayespoly.priors import Smooth
 
 #: The chance of naming any point at all in clean data.
 _LEVEL = 0.008
 _SUSPECT = 3 / 0.6745  # Three standard deviations, in median absolute residuals.
 _ROUNDS = 5
-#: From this leverage up, the curve can bend to meet a point.
-_PLIANT = 0.3
-#: With more terms than this, weighing all the prior's cells takes too long for a summary.
-_MOST_WEIGHED = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,31 +62,6 @@ class Outliers:
         distances = np.abs(distances) / noise
         beyond = distances > (0 if widest is None else limit)
         return rows[beyond], distances[beyond]
-
-
-def followed(scatter: Scatter) -> Stray | None:
-    """An outlier that the curve has bent to meet, as it can near the ends of the data.
-
-    It drives the degree up until its residual is small. Least squares of that degree cannot
-    predict it from the others; the default prior, weighed without it, can.
-    """
-    state, sample = scatter.state, scatter.sample
-    weighable = state.method == CLOSED_FORM and isinstance(state.recipe.prior, Smooth)
-    if not weighable or state.basis.size > _MOST_WEIGHED or scatter.data.noise.root is not None:
-        return None
-    design = scatter.design(sample, state.degree)
-    rows = sample[Projection.of(design, scatter.values(sample)).leverage(design) > _PLIANT]
-    if not len(rows) or scatter.count < 4:
-        return None
-    left_out = leave_out(scatter, rows)
-    distances = np.nan_to_num(np.abs(left_out.studentized))
-    top = distances.argmax()
-    # The margin is for a prior that suits the curve less well where the data are sparse.
-    limit = -2 * special.stdtrit(scatter.count - 2, _LEVEL / scatter.count / 2)
-    beyond_rounding = abs(left_out.residuals[top]) / state.digest.factor.unit / scatter.rounding
-    if min(distances[top], beyond_rounding / 100) < limit:
-        return None
-    return Stray(int(rows[top]), float(distances[top]))
 
 
 def _suspects(

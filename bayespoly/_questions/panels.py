@@ -54,7 +54,7 @@ def _peaks(readings: Readings, stretches: Stretches, crossed: Mask) -> _Peaks:
     curves, curve, crosses = stretches.curves, stretches.curve[stretch], crossed[which, stretch]
     values, ends = readings.values[which], stretches.ends[:, stretch]
     gaps = np.abs(stretches.heights[:, stretch] - values)
-    position = np.where(gaps[0] < gaps[1], *ends)
+    position = np.where(gaps[0] < gaps[1], ends[0], ends[1])
     position[crosses] = curves.solve(curve[crosses], values[crosses], *ends[:, crosses])
     scale = np.empty(len(which))
     for number, part in enumerate(stretches.parts):

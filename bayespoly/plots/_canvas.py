@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 #: Text properties under which a user's names are neither mathematics nor TeX.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 ALERT = "C3"
+_Ends: TypeAlias = tuple[float | np.floating[Any], float | np.floating[Any]]
 
 
 def ink() -> Any:
@@ -75,7 +76,7 @@ def add_legend(ax: Axes, named: Mapping[Artist, str] | None = None, **options: A
 
 
 @contextmanager
-def framing(ax: Axes, x: tuple[float, float], y: tuple[float, float]) -> Iterator[None]:
+def framing(ax: Axes, x: _Ends, y: _Ends) -> Iterator[None]:
     """Let what is drawn meanwhile count as this box, when `ax` scales itself.
 
     Unlike setting limits, that respects the user's own, and whatever else they draw.

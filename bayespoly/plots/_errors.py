@@ -132,7 +132,7 @@ def _draw_errors(ax: Axes | None, x: Array, errors: Mapping[str, Array]) -> Axes
     ax, lower = axes_or_new(ax), 0.0
     if _needs_log(judged[judged <= usual.max()]):
         ax.set_yscale("log")
-        lower = max(usual[usual > 0].min(), judged[judged > 0].min() / 10)
+        lower = float(max(usual[usual > 0].min(), judged[judged > 0].min() / 10))
     with framing(ax, (x.min(), x.max()), (lower, usual.max())):
         for name, error in errors.items():
             ax.plot(x, error, "o-", color=_COLOURS[name], markersize=4, label=name)

@@ -65,7 +65,7 @@ def _draw_density(ax: Axes, x: Array, y: Array) -> None:
         y_edges,
         np.ma.masked_equal(counts, 0),
         cmap=shades,
-        norm=LogNorm(1, max(counts.max(), 2)),
+        norm=LogNorm(1, float(counts.max(initial=2))),
         rasterized=True,
         zorder=0.9,
     )

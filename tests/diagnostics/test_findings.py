@@ -89,6 +89,31 @@ def test_an_outlier_that_the_curve_bends_to_meet(n, row):
     assert fit.diagnostics().outliers.tolist() == [row]
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"degree_prior": np.ones(8)},
+        {"degree": [3, 0, 2]},
+        {"weights": np.ones(8)},
+        {"weights": np.arange(5, 13)},
+        {"sigma": 0.01},
+        {"sigma": np.linspace(0.01, 0.02, 8)},
+        {"through": [(0, 0)]},
+    ],
+)
+def test_an_outlier_that_makes_a_few_points_look_like_noise(options):
+    x, _, noise = line(8)
+    y = x * (2 - x) + 0.1 * noise
+    assert not bp.fit(x, y, **options).diagnostics().findings
+    y[2] += 2
+    assert bp.fit(x, y, **options).diagnostics().outliers.tolist() == [2]
+
+
+def test_a_single_standard_among_blanks_is_no_outlier():
+    assert not bp.fit([0, 0, 0, 0, 0, 9], [0.01, -0.02, 0, 0.02, -0.01, 50]).diagnostics().findings
+
+
 def test_an_outlier_among_exact_data():
     x, y, _ = line(20)
     y[5] += 1

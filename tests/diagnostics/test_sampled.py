@@ -15,7 +15,8 @@ NOISE = 0.1 * np.random.default_rng(0).standard_normal(120)
 @pytest.mark.parametrize("shape", [0.2, 0.6, 1.0])
 def test_pareto_smoothing_equals_arviz(shape):
     array_stats = pytest.importorskip("arviz_stats.base").array_stats
-    log_ratios = np.log(stats.genpareto.rvs(shape, size=(20, 4000), random_state=1))
+    # The tail is 3 √draws long. That is whole here, since versions round it differently.
+    log_ratios = np.log(stats.genpareto.rvs(shape, size=(20, 3600), random_state=1))
     for found, expected in zip(smoothed(log_ratios), array_stats.psislw(-log_ratios), strict=True):
         assert_allclose(found, expected, atol=1e-10)
 

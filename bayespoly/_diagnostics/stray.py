@@ -1,0 +1,86 @@
+"""An outlier that has misled the choice of degree, and so does not stand out from the curve.
+
+Near an end of the data it drives the degree up until the curve meets it. Among few points it can
+drive the degree down, so that the whole curve passes for noise. A fit without it shows both.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayespoly._diagnostics.left_out import leave_out
+from bayespoly._diagnostics.projection import Projection
+from bayespoly._diagnostics.scatter import Scatter, Stray
+from bayespoly._factor.digest import Digest
+from bayespoly._input.noise import NewNoise
+from bayespoly._input.observations import observe
+from bayespoly._model.state import CLOSED_FORM, State
+from bayespoly._types import Index, Integers
+from bayespoly.priors import Smooth
+
+#: Strict, since a prediction beyond sparse data is less sure than the prior makes out.
+_LEVEL = 0.0005
+#: In standard deviations. A point this far off is named whatever it does to the degree.
+_GROSS = 25
+#: From this leverage up, or among this few points, one of them can sway the degree.
+_PLIANT, _FEW = 0.3, 20
+#: With fewer distinct x, the other points say too little about the shape of the curve.
+_FEWEST_X = 5
+#: With more terms than this, weighing all the prior's cells takes too long for a summary.
+_MOST_TERMS = 60
+
+
+def find_stray(scatter: Scatter) -> Stray | None:
+    state, rows = scatter.state, scatter.sample
+    by_default = state.method == CLOSED_FORM and isinstance(state.recipe.prior, Smooth)
+    if not by_default or scatter.data.noise.root is not None:
+        return None
+    if state.basis.size > _MOST_TERMS or len(np.unique(scatter.data.x[rows], axis=0)) < _FEWEST_X:
+        return None
+    if len(rows) > _FEW:
+        design = scatter.design(rows, state.degree)
+        rows = rows[Projection.of(design, scatter.values(rows)).leverage(design) > _PLIANT]
+    distances = np.nan_to_num(np.abs(leave_out(scatter, rows).studentized)) if len(rows) else rows
+    if not (distances > 1.5).any():
+        return None
+    return _judge(scatter, int(rows[distances.argmax()]))
+
+
+def _judge(scatter: Scatter, row: int) -> Stray | None:
+    data, rest = scatter.data, _refit(scatter, scatter.sample[scatter.sample != row])
+    factor, average, y = rest.digest.factor, rest.average, data.y[[row]]
+    noise = NewNoise.read(
+        factor.noise_kind, factor.noise_scale, (1,), **_noise_of(scatter, slice(row, row + 1))
+    )
+    predicted = average.observed(average.basis.design(data.x[[row]]), noise)
+    below = predicted.cdf(y).item()
+    lower, middle, upper = (predicted.ppf(p).item() for p in (0.16, 0.5, 0.84))
+    miss, rounding = abs(y.item() - middle), scatter.rounding * scatter.state.digest.factor.unit
+    if 2 * min(below, 1 - below) * scatter.count > _LEVEL or miss < 1e3 * rounding:
+        return None
+    distance = miss / max((upper - lower) / 2, rounding)
+    # The last point of a curve that steepens is a surprise too, but it adds only a few degrees.
+    misled = not rest.degree <= scatter.state.degree < 2 * rest.degree
+    return Stray(row, distance) if misled or distance > _GROSS else None
+
+
+def _refit(scatter: Scatter, rows: Integers) -> State:
+    state, data, through = scatter.state, scatter.data, scatter.state.digest.through
+    rest = observe(data.x[rows], data.y[rows], **_noise_of(scatter, rows))
+    digest = Digest.of(rest, state.digest.factor.basis.degree)
+    # The candidates stay the same, although one point fewer may allow fewer by default.
+    recipe = replace(
+        state.recipe, degrees=state.recipe.degrees or tuple(state.selection.degrees.tolist())
+    )
+    return State.solve(digest.passing(through if len(through) else None), recipe)
+
+
+def _noise_of(scatter: Scatter, rows: Index) -> dict[str, Any]:
+    """The arguments that give these rows the noise that the user gave them."""
+    noise = scatter.data.noise
+    precision = 1.0 if noise.precision is None else noise.precision[rows]
+    return {
+        "sigma": noise.scale / np.sqrt(precision) if noise.kind in ("sigma", "sigmas") else None,
+        "weights": precision if noise.kind == "weights" else None,
+    }
