@@ -13,9 +13,7 @@ y = 1 + 3 * x - 0.5 * x**2 + rng.normal(0, 0.4, len(x))
 exact = bp.fit(x, y)
 sampled = bp.sample(x, y, seed=0)
 print(sampled.summary())
-print(
-    f"\nIn closed form: coefficients {exact.coef.round(3)}, log evidence {exact.log_evidence:.3f}"
-)
+print(f"\nClosed form: coefficients {exact.coef.round(3)}, log evidence {exact.log_evidence:.3f}")
 print(f"\n{az.summary(sampled.idata, var_names=['coef', 'sigma'])}")
 
 figure, (curves, trace, density) = plt.subplots(1, 3, figsize=(13, 4), layout="constrained")

@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Any
 
+import numba
 import numpy as np
 import pymc as pm
 import pytensor
@@ -37,7 +38,12 @@ def density_and_gradient(kind: Kind) -> Any:
     graph = FunctionGraph([whitened, *arguments.values()], [logp, pt.grad(logp, whitened)])
     in2out(_digamma_by_series).rewrite(graph)
     get_mode("NUMBA").excluding(*_SKIPPED).optimizer.rewrite(graph)
-    return numba_funcify(graph)
+    # With fastmath, code read from the disk rounds differently from code that was just compiled,
+    # and one seed would give two sets of draws.
+    with pytensor.config.change_flags(numba__fastmath=False):
+        function = numba_funcify(graph)
+        function.compile((numba.float64[:, ::1],) * len(graph.inputs))
+    return function
 
 
 @node_rewriter([pytensor.raise_op.CheckAndRaise])  # type: ignore[untyped-decorator]

@@ -166,9 +166,15 @@ def test_dates_gaps_and_names(sample):
     assert_allclose(fit.predict(days), (X - 11) ** 2, atol=0.15)
 
 
-def test_a_later_process_does_not_compile_again(fits):
-    script = "import sys, bayespoly as bp; bp.sample(range(9), [1, 2, 4] * 3, 1, progress=False);"
-    subprocess.run([sys.executable, "-c", f"{script} sys.exit('pymc' in sys.modules)"], check=True)
+def test_a_later_process_gives_the_same_draws_without_compiling(fits):
+    script = (
+        "import pickle, sys, bayespoly as bp; x, y, models = pickle.load(sys.stdin.buffer);"
+        "fits = [bp.sample(x, y, range(4), seed=0, progress=False, **model) for model in models];"
+        "print([fit.coef.tolist() for fit in fits], 'pymc' in sys.modules)"
+    )
+    data = pickle.dumps((X, Y, list(MODELS.values())))
+    printed = subprocess.check_output([sys.executable, "-c", script], input=data).decode()
+    assert printed.strip() == f"{[fit.coef.tolist() for fit in fits.values()]} False"
 
 
 @pytest.mark.parametrize(
