@@ -25,7 +25,7 @@ print(coefficients.to_string(na_rep="", float_format="{:.2f}".format))
 
 fits["degree 9, ridge 0.001"] = bp.least_squares.ridge(x, y, 9, penalty=0.001)
 fits["degree 9, 100 points"] = bp.least_squares.fit(*more, 9)
-fits["degree 9, Bayesian"] = bp.fit(x, y, 9)
+fits["degrees up to 9, Bayesian"] = bp.fit(x, y, range(10))
 
 print(f"\n{'RMS error (the noise is 0.3)':30}training    test")
 for name, fit in fits.items():

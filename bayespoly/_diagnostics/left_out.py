@@ -142,12 +142,12 @@ class _Models:
     @cached_property
     def _solved(self) -> "_Solved":
         solution, size = Solution(self.problem, self.cells), self.problem.size
-        inverses, means = [], []
+        parts = []
         for _, triangles, rotated in solution:
-            inverses.append(np.linalg.solve(triangles[0], np.eye(size)))
-            means.append(np.linalg.solve(triangles[0], rotated[0, :, :size, None])[..., 0])
-        squares = solution.scores(np.array([size])).squares[0]
-        return _Solved(np.concatenate(inverses), np.concatenate(means), squares)
+            identity = np.broadcast_to(np.eye(size), triangles[0].shape)
+            parts.append(np.linalg.solve(triangles[0], np.dstack([identity, rotated[0, :, :size]])))
+        solved, squares = np.concatenate(parts), solution.scores(np.array([size])).squares[0]
+        return _Solved(solved[..., :size], solved[..., size], squares)
 
     def _predictive(self, errors: Array, spread: Array, squares: Array) -> tuple[Array, Array]:
         """The scale of each cell's prediction, and the log density of its error."""

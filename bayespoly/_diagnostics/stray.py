@@ -5,7 +5,6 @@ drive the degree down, so that the whole curve passes for noise. A fit without i
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from bayespoly._factor.digest import Digest
 from bayespoly._input.noise import NewNoise
 from bayespoly._input.observations import observe
 from bayespoly._model.state import CLOSED_FORM, State
-from bayespoly._types import Index, Integers
+from bayespoly._types import Integers
 from bayespoly.priors import Smooth
 
 #: Strict, since a prediction beyond sparse data is less sure than the prior makes out.
@@ -42,17 +41,16 @@ def find_stray(scatter: Scatter) -> Stray | None:
         design = scatter.design(rows, state.degree)
         rows = rows[Projection.of(design, scatter.values(rows)).leverage(design) > _PLIANT]
     distances = np.nan_to_num(np.abs(leave_out(scatter, rows).studentized)) if len(rows) else rows
-    if not (distances > 1.5).any():
+    if not (distances**2 > 2 * np.log(scatter.count)).any():  # As far as clean points reach.
         return None
     return _judge(scatter, int(rows[distances.argmax()]))
 
 
 def _judge(scatter: Scatter, row: int) -> Stray | None:
     data, rest = scatter.data, _refit(scatter, scatter.sample[scatter.sample != row])
-    factor, average, y = rest.digest.factor, rest.average, data.y[[row]]
-    noise = NewNoise.read(
-        factor.noise_kind, factor.noise_scale, (1,), **_noise_of(scatter, slice(row, row + 1))
-    )
+    average, y, precision = rest.average, data.y[[row]], data.noise.precision
+    own = np.ones(1) if precision is None else precision[[row]]
+    noise = NewNoise(1 / (rest.digest.factor.noise_scale * np.sqrt(own)))
     predicted = average.observed(average.basis.design(data.x[[row]]), noise)
     below = predicted.cdf(y).item()
     lower, middle, upper = (predicted.ppf(p).item() for p in (0.16, 0.5, 0.84))
@@ -66,21 +64,13 @@ def _judge(scatter: Scatter, row: int) -> Stray | None:
 
 
 def _refit(scatter: Scatter, rows: Integers) -> State:
+    """The noise is learnt even if it was stated: too small a σ would make any point a stray."""
     state, data, through = scatter.state, scatter.data, scatter.state.digest.through
-    rest = observe(data.x[rows], data.y[rows], **_noise_of(scatter, rows))
+    weights = None if data.noise.precision is None else data.noise.precision[rows]
+    rest = observe(data.x[rows], data.y[rows], weights=weights)
     digest = Digest.of(rest, state.digest.factor.basis.degree)
     # The candidates stay the same, although one point fewer may allow fewer by default.
     recipe = replace(
         state.recipe, degrees=state.recipe.degrees or tuple(state.selection.degrees.tolist())
     )
     return State.solve(digest.passing(through if len(through) else None), recipe)
-
-
-def _noise_of(scatter: Scatter, rows: Index) -> dict[str, Any]:
-    """The arguments that give these rows the noise that the user gave them."""
-    noise = scatter.data.noise
-    precision = 1.0 if noise.precision is None else noise.precision[rows]
-    return {
-        "sigma": noise.scale / np.sqrt(precision) if noise.kind in ("sigma", "sigmas") else None,
-        "weights": precision if noise.kind == "weights" else None,
-    }

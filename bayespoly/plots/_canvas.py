@@ -84,7 +84,7 @@ def framing(ax: Axes, x: _Ends, y: _Ends) -> Iterator[None]:
     before = ax.dataLim.frozen()
     yield
     ax.dataLim.set(before)
-    ax.update_datalim(np.column_stack([x, y]))
+    ax.update_datalim(np.array([x, y]).T)
     ax.autoscale_view()
 
 
