@@ -27,7 +27,7 @@ for name, (answer, true) in answers.items():
     print(f"{name:12}{answer.median():6.1f} (95%: {lower:.1f} to {upper:.1f}; truly {true})")
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.5), layout="constrained")
-fit.plot(left).set_title("the fitted surface")
+fit.plot(left)
 right.plot(*peak.x.rvs(1000, seed=0).T, ".", markersize=3, alpha=0.4, label="posterior draws")
 right.plot(*truth.values(), "*", color="C3", markersize=14, label="true peak")
 right.set(title="where the peak may be", xlabel="time", ylabel="temperature")

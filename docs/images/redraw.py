@@ -15,4 +15,5 @@ for name in sys.argv[1:] or sorted(script.stem for script in EXAMPLES.glob("*.py
         subprocess.run([sys.executable, EXAMPLES / f"{name}.py"], cwd=scratch, check=True)
         picture = Image.open(Path(scratch, f"{name}.png")).convert("RGB")
     picture.thumbnail((1300, 1300), Image.Resampling.LANCZOS)
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(IMAGES / f"{name}.png", optimize=True)
+    picture = picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1000)
+    picture.save(IMAGES / f"{name}.png", optimize=True)
