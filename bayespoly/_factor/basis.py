@@ -137,4 +137,4 @@ class Basis:
         if self.inputs == 1:
             return next(iter(matrices))
         pairs = zip(matrices, self.exponents.T, strict=True)
-        return reduce(np.multiply, (matrix[np.ix_(e, e)] for matrix, e in pairs))
+        return np.asarray(reduce(np.multiply, (matrix[np.ix_(e, e)] for matrix, e in pairs)))

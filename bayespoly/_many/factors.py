@@ -27,7 +27,7 @@ def factors(table: Table, series: slice, degree: int) -> Iterator[tuple[Integers
         present = block.present[members]
         spread = block.spread if len(block.spread) == 1 else block.spread[members]
         alike = (present == present[0]).all() and (len(spread) == 1 or spread.shape[1] == 1)
-        used = present.any(axis=0)
+        used = np.asarray(present.any(axis=0))
         # Rows that no member has lie outside the range; they get zero weight, and must be finite.
         design = basis.design(np.where(used[:, None], x, basis.centre))
         for batch in blocks(len(members), len(members) if alike else _BATCH_VALUES // design.size):

@@ -90,7 +90,7 @@ def _restraint(weights: Array, squares: Array) -> Array | float:
         return 1.0
     likeliest = np.square(weights)
     typical = np.exp(np.vecdot(likeliest, np.log(squares)) / likeliest.sum(axis=1))
-    return np.minimum(_MAX_VARIANCE * typical[:, None] / squares, 1)
+    return np.asarray(np.minimum(_MAX_VARIANCE * typical[:, None] / squares, 1))
 
 
 def condition_on_one(problem: Problem, cell: Cells, **hyperparameters: Array) -> Conditioned:

@@ -40,7 +40,7 @@ class Draws(Sample):
 
     @property
     def columns(self) -> int:
-        return max(self.coef.shape[1], self.log_noise.shape[1])
+        return int(max(self.coef.shape[1], self.log_noise.shape[1]))
 
     @property
     def cost(self) -> int:

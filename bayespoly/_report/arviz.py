@@ -44,7 +44,7 @@ def assemble(
     to_powers, mean = state.basis.to_powers(), state.best.mean
     with np.errstate(over="ignore", invalid="ignore"):  # As in Basis.to_powers.
         centre = to_powers @ mean if state.powers is None else state.powers
-        posterior = {"coef": centre + (sample.coef - mean) @ to_powers.T}
+        posterior: dict[str, Array] = {"coef": centre + (sample.coef - mean) @ to_powers.T}
     if np.ptp(sample.log_noise[:, 0]):
         posterior["sigma"] = np.exp(sample.log_noise[:, 0])
     coords: dict[str, Any] = {"term": list(state.basis.labels(names))}

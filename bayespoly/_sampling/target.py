@@ -40,13 +40,12 @@ class Target:
         """With a first frame and the likeliest cell, by the closed form of the presumed inliers."""
         problem, prior = setting.problem(degree, inliers), setting.recipe.prior
         pilot = prior.condition(problem)
-        cells, log_weights, noise = pilot.cells, np.zeros(1), pilot.problem.noise
+        cells, noise = pilot.cells, pilot.problem.noise
+        log_weights: Array = np.zeros(1)
         prior_noise, coef_power = None, 1.0
         if isinstance(prior, Smooth):  # The pilot may have needed only some of the cells.
-            cells, log_weights = (
-                Smooth.cells(problem),
-                Smooth.log_weights(len(setting.data.y), degree),
-            )
+            cells = Smooth.cells(problem)
+            log_weights = Smooth.log_weights(len(setting.data.y), degree)
         elif isinstance(prior, Gaussian) and noise is not None:
             prior_noise = float(noise[0])
             coef_power = float(pilot.hyperparameters["gamma"][0]) / max(problem.size, 1)
@@ -91,7 +90,7 @@ class Target:
     def row_noise(self, frame: Frame, rows: Rows) -> Array:
         """The noise of each row at the centre, which is the row's unit in the model."""
         level, shape = frame.centre[self.problem.size], frame.centre[self.problem.size + 1 : -1]
-        return np.exp(level + shape @ rows.noise_design)
+        return np.asarray(np.exp(level + shape @ rows.noise_design))
 
     def inputs(self, frame: Frame, rows: Rows) -> Inputs:
         size, nodes = self.problem.size, len(rows.design)
