@@ -27,8 +27,9 @@ def test_files_of_every_version_give_what_they_gave_when_saved(name):
     fit, expected = bp.load(SAVED / name), EXPECTED[name]
     x = pd.to_datetime(expected["x"]) if isinstance(expected["x"][0], str) else expected["x"]
     assert_allclose(fit.coef, expected["coef"], rtol=1e-10)
+    assert_allclose(fit.stderr, expected["stderr"], rtol=1e-10)
     assert_allclose(fit.band(x), expected["band"], rtol=1e-10)
-    assert f"degree {len(fit.polynomial.coef) - 1}" in fit.summary()
+    assert f"degree {expected['degree']}" in fit.summary()
 
 
 def test_every_version_has_files():
