@@ -23,6 +23,7 @@ def describe(axis: Axis, value: float, span: float) -> str:
         date = axis.restore(np.array(value))
         local = np.datetime64(date.tz_localize(None) if axis.zone else date)
         return str(local.astype(f"datetime64[{unit}]")).replace("T", " ")
+    value = 0.0 if abs(value) < 1e-12 * span < math.inf else value
     ratio = abs(value) / span if math.isfinite(value) and span > 0 else 100
     digits = 4 + int(math.log10(np.clip(ratio, 1, 1e10)))
     name, per_day = duration_unit(max(abs(value), span)) if axis.kind == "duration" else ("", 1.0)

@@ -50,10 +50,8 @@ def _coefficients(fit: Regression) -> list[tuple[str, ...]]:
         rows = zip(fit.terms, fit.coef, strict=True)
         return [("term", "estimate"), *((term, f"{value:.8g}") for term, value in rows)]
     table: list[tuple[str, ...]] = [("term", "estimate", "std. error", "95% from", "to")]
-    columns = fit.terms, fit.stderr, fit.coef, *fit.coef_interval()
-    for term, error, *values in zip(*columns, strict=True):
-        estimate, lower, upper = (_to_match(value, error) for value in values)
-        table.append((term, estimate, f"{error:.3g}", lower, upper))
+    for term, *values in zip(fit.terms, fit.coef, fit.stderr, *fit.coef_interval(), strict=True):
+        table.append((term, *(_to_match(value, error=values[1]) for value in values)))
     return table
 
 
@@ -61,7 +59,10 @@ def _to_match(value: float, error: float) -> str:
     """`value` down to the third digit of its error."""
     if not (0 < abs(value) < math.inf and 0 < error < math.inf):
         return f"{value:.6g}"
-    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 3
+    order = math.floor(math.log10(abs(value)))
+    digits = order - math.floor(math.log10(error)) + 3
+    if order < 6:  # 3471 reads better than 3.47e+03.
+        digits = max(digits, order + 1)
     # The # keeps trailing zeros, so that the numbers of a row end at the same digit.
     return f"{value:#.{min(max(digits, 3), 14)}g}".removesuffix(".")
 
