@@ -45,12 +45,22 @@ class Fit(Answers):
         return plots.fit(self, ax, **options)
 
     def to_arviz(
-        self, *, draws: int = 1000, chains: int = 4, seed: Seed = None, **options: Any
+        self,
+        *,
+        draws: int = 1000,
+        chains: int = 4,
+        seed: Seed = None,
+        log_likelihood: bool | None = None,
+        posterior_predictive: bool = False,
     ) -> Any:
-        """Exact, independent draws from the posterior, in ArviZ's format."""
+        """Exact, independent draws from the most probable degree, in ArviZ's format.
+
+        `log_likelihood` and `posterior_predictive` are as for `bp.sample`.
+        """
         from bayespoly._report.arviz import to_arviz
 
-        return to_arviz(self._state, draws=draws, chains=chains, seed=seed, **options)
+        extras = {"log_likelihood": log_likelihood, "posterior_predictive": posterior_predictive}
+        return to_arviz(self._state, draws=draws, chains=chains, seed=seed, **extras)
 
     def update(
         self,
@@ -66,7 +76,8 @@ class Fit(Answers):
 
         The new points may leave the old range, and the degree is chosen afresh. The result holds
         no observations, so it has no diagnostics. The arguments are those of `bp.fit`; a single
-        known `sigma` carries over, and the new points' noise is independent of the old.
+        known `sigma` carries over, and the new points' noise is independent of the old. A degree
+        from `least_squares.select`, and a penalty that `ridge` chose, stay as they are.
         """
         state = updated(
             self._state, x, y, missing, sigma=sigma, weights=weights, noise_cov=noise_cov

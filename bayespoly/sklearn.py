@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtri
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import _safe_indexing, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayespoly._fit import fit
@@ -55,14 +56,16 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit the data. `sample_weight` holds relative precisions, not counts of repeats."""
+        X, y, sample_weight = _unmasked(X, y, sample_weight)
         X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
         self.fit_ = fit(self._named(X), y, weights=sample_weight, **self.get_params(deep=False))
         return self
 
     def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Add data, in constant memory. The result is that of one fit to all the data."""
+        """Add data, in constant memory, as if all had been fitted at once. Start with two rows."""
         if not hasattr(self, "fit_"):
             return self.fit(X, y, sample_weight)
+        X, y, sample_weight = _unmasked(X, y, sample_weight)
         X, y = validate_data(self, X, y, y_numeric=True, reset=False)
         if sample_weight is None and self._mean_weight() is not None:
             sample_weight = 1.0
@@ -77,6 +80,8 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
         and infinite for very few points.
         """
         check_is_fitted(self)
+        if np.ma.is_masked(X):
+            raise ValueError("X has masked values, which have no prediction. Remove or fill them.")
         X = validate_data(self, X, reset=False)
         mean = self.fit_.predict(X)
         if not return_std:
@@ -103,3 +108,13 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
     def _mean_weight(self) -> float | None:
         factor = self.fit_._state.digest.factor
         return float(factor.noise_scale**-2) if factor.noise_kind == "weights" else None
+
+
+def _unmasked(*arrays: Data) -> tuple[Data, ...]:
+    """Without the rows that any of them masks, since scikit-learn would strip the masks."""
+    masks = [a.mask.reshape(len(a), -1).any(axis=1) for a in arrays if np.ma.is_masked(a)]
+    if not masks:
+        return arrays
+    check_consistent_length(*arrays)
+    kept = ~np.any(masks, axis=0)
+    return tuple(None if a is None else _safe_indexing(a, kept) for a in arrays)

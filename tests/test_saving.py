@@ -86,6 +86,8 @@ def test_a_failed_save_leaves_the_old_file_whole(path, monkeypatch):
     assert list(path.parent.iterdir()) == [path]
     with pytest.raises(FileNotFoundError, match="create the folder"):
         bp.fit(T, Q).save(path.parent / "absent" / "fit.json")
+    with pytest.raises(IsADirectoryError, match="Name a file"):
+        bp.fit(T, Q).save(path.parent)
 
 
 @pytest.mark.parametrize(

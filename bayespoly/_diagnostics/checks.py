@@ -65,8 +65,9 @@ class Checks:
         remedy = f"Raise the degree, or let {call}(x, y) choose it."
         if state.degree < state.selection.degrees[-1] and self.contaminated:
             remedy = "Stray points hide this from the choice of degree, so see to them first."
-        elif state.still_rising:
-            remedy = f"Try higher degrees with degree=range({2 * higher - 1})."
+        elif state.recipe.degrees is None:
+            beyond = 2 * higher - 1 if state.basis.inputs == 1 else higher + 1
+            remedy = f"Try higher degrees with degree=range({beyond})."
         return (
             f"Lack of fit: the data bend in a way that degree {self.degree} cannot follow. Degree "
             f"{higher} leaves {math.floor(100 * gain) or 1}% less scatter "

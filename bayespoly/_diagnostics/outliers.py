@@ -110,7 +110,7 @@ def _noise(scatter: Scatter, squares: float, dof: int) -> tuple[float, float]:
         test = chi_square(squares, dof, stated)
         if test is None or test.p_value > 0.05:
             return max(stated, scatter.rounding), math.inf
-    return max(math.sqrt(squares / dof), scatter.rounding), dof
+    return max(math.sqrt(squares / dof), scatter.least_noise), dof
 
 
 def _among(

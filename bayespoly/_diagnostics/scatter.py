@@ -12,7 +12,7 @@ from scipy.linalg import null_space, solve_triangular
 from bayespoly._distributions.distribution import blocks
 from bayespoly._distributions.mixture import t_cdf
 from bayespoly._input.noise import MAX_CORRELATED_POINTS
-from bayespoly._input.observations import Observations
+from bayespoly._input.observations import Observations, step_of
 from bayespoly._model.state import State
 from bayespoly._posterior.draws import Draws
 from bayespoly._posterior.pointwise import Nodes, Pointwise
@@ -99,6 +99,14 @@ class Scatter:
         size = 1e-12 * coef[1:].sum() + 4 * _resolution(y) + steepest.sum() * _resolution(x)
         zigzag = self.whiten((-1.0) ** np.arange(len(y))[:, None], self.sample)
         return float(size * np.sqrt(np.mean(zigzag**2)))
+
+    @cached_property
+    def least_noise(self) -> float:
+        """What outliers are judged by at the least, so that one step of coarse readings is none."""
+        x, y = self.data.x[self.sample], self.data.y[self.sample]
+        # One or two departures from a constant may be glitches rather than steps.
+        step = step_of(x, y) if np.count_nonzero(y != np.median(y)) > 2 else 0.0
+        return max(self.rounding, float(step / self.state.digest.factor.unit) / 2)
 
     def residuals(self, rows: Index) -> Array:
         """y less the curve, in the unit of y."""

@@ -8,6 +8,8 @@ from bayespoly._input.axis import Axis
 
 _PER_DAY = {"days": 1.0, "hours": 24.0, "minutes": 1440.0, "s": 86_400.0, "ms": 86_400e3}
 _PER_DAY |= {"microseconds": 86_400e6, "ns": 86_400e9}
+#: The span, in days, from which each resolution of dates is fine enough.
+_DATE_UNITS = {"D": 30, "m": 0.02, "s": 3e-4, "us": 1e-9}
 
 
 def duration_unit(days: float) -> tuple[str, float]:
@@ -19,9 +21,9 @@ def duration_unit(days: float) -> tuple[str, float]:
 def describe(axis: Axis, value: float, span: float) -> str:
     """A value of an input, finely enough to place it within a `span` of its values."""
     if axis.kind == "date":
-        unit = "D" if span > 30 else "m" if span > 0.02 else "s" if span > 3e-4 else "us"
+        unit = next((unit for unit, least in _DATE_UNITS.items() if span > least or not span), "ns")
         date = axis.restore(np.array(value))
-        local = np.datetime64(date.tz_localize(None) if axis.zone else date)
+        local = date.tz_localize(None).to_numpy() if axis.zone else date
         return str(local.astype(f"datetime64[{unit}]")).replace("T", " ")
     value = 0.0 if abs(value) < 1e-12 * span < math.inf else value
     ratio = abs(value) / span if math.isfinite(value) and span > 0 else 100

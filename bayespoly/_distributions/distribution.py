@@ -87,7 +87,7 @@ class Distribution:
 
     def cdf(self, value: Data) -> Any:
         """The probability that the quantity is at most `value`."""
-        return self._at(lambda m, v: m.cdf(v), self._measure(value))[()]
+        return self._at(lambda m, v: m.cdf(v), self._measure(value)).clip(0, 1)[()]
 
     def logpdf(self, value: Data) -> Any:
         """The log of `pdf`, which stays finite far into the tails."""
@@ -116,7 +116,7 @@ class Distribution:
         return f"median {median}, 95% interval {lower} to {upper}"
 
     def _measure(self, value: Data) -> Array:
-        return self._axis.measure(read_column(value, "value"))
+        return self._axis.measure(read_column(value, "value", self._axis.kind == "date"))
 
     def _each(self, compute: Callable[[Marginals], Array], leading: tuple[int, ...] = ()) -> Array:
         result = np.empty((*leading, math.prod(self.shape)))

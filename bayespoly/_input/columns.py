@@ -3,7 +3,7 @@
 import datetime as dt
 import numbers
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, KeysView, ValuesView
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -67,6 +67,12 @@ def is_pandas(data: Data, *classes: str) -> bool:
     return pandas is not None and isinstance(data, tuple(getattr(pandas, c) for c in classes))
 
 
+def in_days(data: Data, argument: str) -> Data:
+    """Durations as days; numbers as they are."""
+    column = read_column(data, argument)
+    return column.values / np.timedelta64(1, "D") if column.values.dtype.kind == "m" else data
+
+
 def read_numbers(data: Data, argument: str) -> Array:
     """Finite floats, in the shape of `data`."""
     return read_column(data, argument).complete().numbers()
@@ -104,7 +110,9 @@ def read_column(data: Data, argument: str, dated: bool = False) -> Column:
 
 def _as_array(data: Data, argument: str) -> NDArray[Any]:
     try:
-        return np.asarray(list(data) if isinstance(data, Iterator) else data)
+        return np.asarray(
+            list(data) if isinstance(data, Iterator | KeysView | ValuesView) else data
+        )
     except ValueError as error:
         raise ValueError(f"{argument} has rows of unequal length. Make it rectangular.") from error
 
@@ -156,8 +164,10 @@ def _from_objects(objects: NDArray[Any], argument: str) -> tuple[NDArray[Any], s
 
 
 def _from_iso(item: object) -> object:
+    if not isinstance(item, str):
+        return item
     try:
-        return dt.datetime.fromisoformat(item) if isinstance(item, str) else item
+        return dt.datetime.fromisoformat(item + {4: "-01-01", 7: "-01"}.get(len(item), ""))
     except ValueError:
         return item
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from bayespoly._input.variables import (
     as_rows,
     column_names,
     has_columns,
+    input_name,
     name_of,
     split_columns,
 )
@@ -58,7 +60,7 @@ def observe(
     at_most_one(sigma=sigma, weights=weights, noise_cov=noise_cov)
     per_point = {"sigma": sigma, "weights": weights, **extra}
     per_point = {name: data for name, data in per_point.items() if data is not None}
-    check_indexes({"x": x, "y": y, **per_point})
+    check_indexes({"x": x, "y": y, "noise_cov": noise_cov, **per_point})
 
     inputs, variables = _read_inputs(x, y) if like is None else (like.columns(x), like)
     inputs = [_vector(column) for column in inputs]
@@ -98,6 +100,13 @@ def observe(
     return Observations(variables, points, response.values, noise, kept, values)
 
 
+def step_of(x: Array, y: Array) -> float:
+    """The resolution of y, if it is so coarse that most values repeat at other x; else zero."""
+    values = np.unique(y)
+    coarse = 1 < len(values) <= len(y) / 4 and len(values) <= len(np.unique(x, axis=0)) / 4
+    return float(np.diff(values).min()) if coarse else 0.0
+
+
 def refuse_bad_noise(name: str, values: Array, kept: Mask | None = None) -> None:
     """Check `sigma` or `weights`, on the rows that are kept."""
     if name == "sigma":
@@ -108,13 +117,27 @@ def refuse_bad_noise(name: str, values: Array, kept: Mask | None = None) -> None
 
 
 def check_indexes(arguments: Mapping[str, Data]) -> None:
-    indexed = [(n, d.index) for n, d in arguments.items() if is_pandas(d, "Series", "DataFrame")]
-    for name, index in indexed[1:]:
-        if len(index) == len(indexed[0][1]) and not index.equals(indexed[0][1]):
-            raise ValueError(
-                f"{indexed[0][0]} and {name} have different indexes, so it is unclear which rows "
-                "belong together. Align them first, or pass .to_numpy() to pair them by position."
-            )
+    """Rows are paired by position, so their labels must not say otherwise."""
+    first: dict[object, tuple[str, Any]] = {}
+    for name, data in arguments.items():
+        for dimension, index in _row_labels(data, square=name == "noise_cov"):
+            other, theirs = first.setdefault(dimension, (name, index))
+            if len(index) == len(theirs) and not index.equals(theirs):
+                raise ValueError(
+                    f"{other} and {name} have different indexes, so it is unclear which rows "
+                    "belong together. Align them first, or pass .to_numpy() to pair them by "
+                    "position."
+                )
+
+
+def _row_labels(data: Data, square: bool) -> list[tuple[object, Any]]:
+    """Indexes, with the name of xarray's dimension; those of pandas all go under None."""
+    if is_pandas(data, "Series", "DataFrame"):
+        return [(None, index) for index in data.axes[: 1 + square]]
+    along = list(data.dims)[:1] if hasattr(data, "coords") and hasattr(data, "dims") else ()
+    return [
+        (dimension, data.indexes[dimension]) for dimension in along if dimension in data.indexes
+    ]
 
 
 def _read_inputs(x: Data, y: Data) -> tuple[list[Column], Variables]:
@@ -123,8 +146,8 @@ def _read_inputs(x: Data, y: Data) -> tuple[list[Column], Variables]:
         labels = column_names(x)
         check_indexes({f"x[{label!r}]": x[label] for label in labels} | {"y": y})
         columns = [read_column(x[label], f"x[{str(label)!r}]") for label in labels]
-        named = all(isinstance(label, str) for label in labels)
-        names, tabular = [str(label) for label in labels], True
+        named = labels != list(range(len(labels)))  # Those are pandas' stand-ins for no names.
+        names, tabular = list(map(input_name, labels)), True
     else:
         is_rows = isinstance(x, list | tuple) and len(x) > 0 and np.ndim(x[0]) == 1
         table = np.array(x, dtype=object) if is_rows else x

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bayespoly._input.columns import read_numbers
-from bayespoly._input.variables import Variables
+from bayespoly._input.variables import Variables, column_names, has_columns, input_name
 from bayespoly._types import Array, Data
 
 MAX_DEGREE = 200
@@ -76,6 +76,8 @@ def read_through(through: Data, variables: Variables) -> Array:
     inputs = len(variables.axes)
     if through is None or (isinstance(through, list | tuple) and not through):
         return np.empty((0, inputs + 1))
+    if has_columns(through):
+        through = _in_order(through, variables)
     rows = _points(through, inputs)
     if rows is None or any(len(row) != inputs + 1 for row in rows):
         form = ", ".join((*variables.names, variables.response))
@@ -88,6 +90,19 @@ def read_through(through: Data, variables: Variables) -> Array:
     return points
 
 
+def _in_order(table: Data, variables: Variables) -> list[tuple[Any, ...]]:
+    """The rows of a table; where it names all the inputs, with those first and in their order."""
+    labels = {input_name(label): label for label in column_names(table)}
+    first = variables.names if set(variables.names) <= set(labels) else ()
+    if variables.named and len(variables.axes) > 1 and not first:
+        raise ValueError(
+            f"through has the columns {list(labels)}. It needs {variables.names} and y."
+        )
+    names = [*first, *(name for name in labels if name not in first)]
+    columns = (table[labels[name]] for name in names)
+    return list(zip(*(c if np.ndim(c) else [c] for c in columns), strict=True))
+
+
 def _points(through: Data, inputs: int) -> list[list[Any]] | None:
     """Accepts one point or several, each as (x, y), (x1, x2, y) or ((x1, x2), y)."""
 
@@ -96,7 +111,7 @@ def _points(through: Data, inputs: int) -> list[list[Any]] | None:
 
     if not is_sequence(through):
         return None
-    points = list(np.asarray(through) if hasattr(through, "columns") else through)
+    points = list(through)
     if not all(map(is_sequence, points)):
         points = [points]
     return [

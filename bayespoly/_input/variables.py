@@ -1,5 +1,6 @@
 """The inputs and the response of a fit, by name, and how new points are matched to them."""
 
+import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -35,8 +36,9 @@ class Variables:
         if is_pandas(x, "Series") and len(self.axes) > 1:
             x = x.to_dict()
         if has_columns(x):
-            table = {str(name): x[name] for name in column_names(x)}
-            names = self.names if self.named else tuple(table)
+            table = {input_name(label): x[label] for label in column_names(x)}
+            by_name = self.named or set(table) == set(self.names)
+            names = self.names if by_name else tuple(table)
             if absent := [name for name in names if name not in table]:
                 raise ValueError(f"{argument} lacks the columns {absent}. It has {list(table)}.")
             return self._read({f"{argument}[{name!r}]": table[name] for name in names})
@@ -68,9 +70,14 @@ def has_columns(x: Data) -> bool:
 
 def column_names(x: Data) -> list[object]:
     names = list(x if isinstance(x, dict) else x.columns)
-    if len({str(name) for name in names}) < len(names):
+    if len(set(map(input_name, names))) < len(names):
         raise ValueError(f"The columns of x must have different names, but are {names}.")
     return names
+
+
+def input_name(label: object) -> str:
+    """A column labelled by a number, such as a wavelength, must not read as one in the equation."""
+    return f"x{label}" if isinstance(label, numbers.Number) else str(label)
 
 
 def split_columns(table: Data, argument: str) -> dict[str, Data]:

@@ -72,7 +72,9 @@ def fit_along(
     usable = [str(name) for name in (*data.dims, *data.coords) if data[name].ndim == 1]
     if dim not in usable:
         raise ValueError(f"dim must be one of {sorted(set(usable))}, not {dim!r}.")
-    x, along = data[dim].values, data[dim].dims[0]
+    if taken := {"power", *_RESULTS} & {*data.dims, *data.coords}:
+        raise ValueError(f"The results need the names {sorted(map(str, taken))}. Rename yours.")
+    x, along = data[dim].to_index(), data[dim].dims[0]  # An index keeps its time zone.
     (axis,) = observe(x, np.zeros(len(x)), missing=missing).variables.axes
     highest = Recipe.read(degree, prior, degree_prior).highest_degree(1)
     if degree is None:
@@ -85,6 +87,15 @@ def fit_along(
         if value is not None:
             labelled = isinstance(value, xr.DataArray) or not np.ndim(value)
             arrays[name] = xr.DataArray(value, dims=None if labelled else [along])
+    try:
+        arrays = dict(
+            zip(arrays, xr.align(*arrays.values(), join="exact", copy=False), strict=True)
+        )
+    except ValueError as error:
+        raise ValueError(
+            "The noise and the data have different coordinates. Align them first, as with "
+            "sigma.reindex_like(data)."
+        ) from error
     arrays = {
         n: a.chunk({along: -1}) if a.chunks and along in a.dims else a for n, a in arrays.items()
     }
@@ -138,7 +149,7 @@ def _fit_block(
     padded = np.zeros((4, len(fits), terms))
     padded[..., : fits.coef.shape[1]] = fits.coef, fits.stderr, *fits.coef_interval(level)
     padded[:, fits.degree < 0] = np.nan
-    known = x == x
+    known = x.notna()
     fitted = np.full((len(fits), len(x)), np.nan)
     fitted[:, known] = fits.predict(x[known]).T
     results = *padded, fitted, *(np.array(getattr(fits, name)) for name in list(_RESULTS)[5:])

@@ -4,7 +4,7 @@ import operator
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,7 @@ OK, NO_ERROR_BARS, TOO_FEW = "ok", "no error bars", "too few points"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fits:
-    """The fits of many series. `fits[i]`, or `fits["name"]`, is one of them as a `Fit`.
+    """The fits of many series. `fits[position]`, or `fits["name"]`, is one of them as a `Fit`.
 
     Attributes
     ----------
@@ -68,6 +68,8 @@ class Fits:
         return self._table.names
 
     def __getitem__(self, key: int | str) -> Fit:
+        if not isinstance(key, str | SupportsIndex):
+            raise TypeError("Pass one series' position or name. For several, slice the arrays.")
         names = self.names or ()
         if isinstance(key, str) and key not in names:
             raise KeyError(f"No series is named {key!r}. Use a column of Y, or a position.")

@@ -43,6 +43,7 @@ class Table:
     def read(cls, x: Data, y: Data, sigma: Data, weights: Data, missing: Missing) -> "Table":
         at_most_one(sigma=sigma, weights=weights)
         check_indexes({"x": x, "Y": y, "sigma": sigma, "weights": weights})
+        sigma, weights = _matched(sigma, "sigma", y), _matched(weights, "weights", y)
         # Plain arrays of any precision are converted block by block, to bound the memory.
         plain = isinstance(y, np.ndarray) and y.dtype.kind in "fiu"
         values = y if plain else _converted(y)
@@ -103,6 +104,20 @@ class Table:
         response = "y" if self.names is None else self.names[index]
         variables = replace(self.shared.variables, response=response)
         return replace(data, variables=variables, kept=None if kept.all() else kept)
+
+
+def _matched(noise: Data, argument: str, y: Data) -> Data:
+    """A DataFrame of noise, with its columns in the order of Y's."""
+    if not (is_pandas(noise, "DataFrame") and is_pandas(y, "DataFrame")):
+        return noise
+    if noise.shape[1] == 1 or noise.columns.equals(y.columns):
+        return noise
+    if set(noise.columns) != set(y.columns):
+        raise ValueError(
+            f"{argument} and Y have different columns, so it is unclear which belong together. "
+            "Name them alike, or pass .to_numpy() to pair them by position."
+        )
+    return noise[y.columns]
 
 
 def _converted(y: Data) -> NDArray[Any]:

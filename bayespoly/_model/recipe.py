@@ -15,7 +15,8 @@ from bayespoly.priors import Prior, Smooth
 
 DEFAULT_DEGREE = 32
 #: With several inputs, the default candidates stop before a degree has more terms than this.
-DEFAULT_TERMS = 130
+#: Degree 2 is allowed more, since without it no input has a bend or an interaction.
+DEFAULT_TERMS, QUADRATIC_TERMS = 130, 300
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,9 @@ class Recipe:
         degrees = self.prior.candidates(self.degrees, inputs)
         if degrees is None:
             modest = (
-                d for d in range(DEFAULT_DEGREE, 1, -1) if count_terms(inputs, d) <= DEFAULT_TERMS
+                d for d in range(DEFAULT_DEGREE, 2, -1) if count_terms(inputs, d) <= DEFAULT_TERMS
             )
-            degrees = (next(modest, 1),)
+            degrees = (next(modest, 2 if count_terms(inputs, 2) <= QUADRATIC_TERMS else 1),)
         if (terms := count_terms(inputs, max(degrees))) > MAX_TERMS:
             raise ValueError(
                 f"Degree {max(degrees)} in {inputs} inputs has {terms:,} terms, over the limit of "
@@ -75,8 +76,8 @@ class Recipe:
         if degrees is None:
             every = np.arange(lowest, max(self.prior.highest_degree(problem.basis), lowest) + 1)
             every = every[problem.sizes(every) > 0]
-            # A plane is worth trying even in more inputs than there are points.
-            supported = (problem.sizes(every) <= distinct) | (every <= min(distinct - 1, 1))
+            # A degree is tried as long as the one below has too few terms to meet every point.
+            supported = problem.sizes(every - 1) < distinct
             supported[0] = True
             return np.asarray(every[supported])
         if min(degrees) < lowest:

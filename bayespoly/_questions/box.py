@@ -102,4 +102,4 @@ def _length(item: Data) -> int | None:
 
 
 def _measure(axis: Axis, end: Data) -> float:
-    return float(axis.measure(read_column(end, "bounds").complete()))
+    return float(axis.measure(read_column(end, "bounds", axis.kind == "date").complete()))

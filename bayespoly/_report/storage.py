@@ -20,6 +20,8 @@ def write(state: State, path: str | os.PathLike[str]) -> None:
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot save to {path}: create the folder {target.parent} first.")
+    if target.is_dir():
+        raise IsADirectoryError(f"{path} is a folder. Name a file in it, such as fit.json.")
     # Written beside the target and then moved, so that a failure leaves the old file whole.
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:

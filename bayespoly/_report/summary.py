@@ -11,9 +11,12 @@ from bayespoly._diagnostics import findings
 from bayespoly._model.regression import Regression
 from bayespoly._model.state import CLOSED_FORM, SAMPLING, State
 from bayespoly._report.equation import equation
+from bayespoly.priors import Smooth
 
 _WIDTH = 96
 _DEGREES_LISTED = 5
+#: Noise below this share of the curve is the rounding error of float64.
+_EXACT = 1e-13
 _BAYESIAN = CLOSED_FORM, SAMPLING
 
 
@@ -98,7 +101,12 @@ def _noise(state: State) -> str:
         return f"{size}, as stated."
     if best.dof == math.inf:
         return f"{size}."
-    return f"{size}, with {best.dof:,.0f} degree{'s' * (round(best.dof) != 1)} of freedom."
+    text = f"{size}, with {best.dof:,.0f} degree{'s' * (round(best.dof) != 1)} of freedom."
+    if state.problem.copies is not None and isinstance(state.recipe.prior, Smooth):
+        return f"{text} Repeats agree exactly, so they count as one point."
+    if best.noise < _EXACT * np.abs(best.mean).sum():
+        return f"{text} The points lie exactly on the curve; if they are rounded, pass sigma=."
+    return text
 
 
 def _degrees(state: State) -> str:

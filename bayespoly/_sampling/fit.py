@@ -124,7 +124,8 @@ class SampledFit(Fit):
         draws: int | None = None,
         chains: int | None = None,
         seed: Seed = None,
-        **options: Any,
+        log_likelihood: bool | None = None,
+        posterior_predictive: bool = False,
     ) -> Any:
         """As `idata`, with other options.
 
@@ -134,8 +135,8 @@ class SampledFit(Fit):
             Keep only the first so many.
         seed : int or numpy.random.Generator, optional
             For the posterior predictive draws.
-        **options
-            `log_likelihood` and `posterior_predictive`, as for `bp.sample`.
+        log_likelihood, posterior_predictive : bool
+            As for `bp.sample`.
         """
         from bayespoly._report.arviz import assemble
 
@@ -153,9 +154,11 @@ class SampledFit(Fit):
             whitened = run.whitened[kept].copy()
             statistics = {name: values[kept].copy() for name, values in run.statistics.items()}
         rng = np.random.default_rng(seed)
-        return assemble(
-            self._state, sample, index[kept].shape, rng, whitened, statistics, **options
-        )
+        extras: Any = {
+            "log_likelihood": log_likelihood,
+            "posterior_predictive": posterior_predictive,
+        }
+        return assemble(self._state, sample, index[kept].shape, rng, whitened, statistics, **extras)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("idata", "model")}

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayespoly._factor.chunked import is_chunked
 from bayespoly._factor.digest import Digest
+from bayespoly._input.columns import in_days
 from bayespoly._input.observations import observe
 from bayespoly._input.options import MAX_DEGREE, Degrees, check_choice, read_whole
 from bayespoly._model.recipe import Recipe
@@ -55,7 +56,8 @@ def sample(
     noise_degree : int
         The degree of the polynomial in x that log σ follows.
     x_sigma : float or array_like, optional
-        The known standard deviation of the errors in x; in days, for dates. Needs one input.
+        The known standard deviation of the errors in x; for dates, a duration or days. Needs one
+        input.
     draws, tune : int, optional
         The draws that each chain keeps, and those that it first spends on tuning.
     chains : int
@@ -102,6 +104,7 @@ def sample(
     options = Options.read(draws, tune, chains, target_accept, cores, progress, rng)
     if is_chunked(x) or is_chunked(y):
         raise TypeError("Sampling needs the data in memory. Call .compute() first, or use bp.fit.")
+    x_sigma = None if x_sigma is None else in_days(x_sigma, "x_sigma")
     data = observe(x, y, sigma=sigma, weights=weights, missing=missing, x_sigma=x_sigma)
     data = Retained.of(data).get() or data
     digest = Digest.of(data, recipe.highest_degree(data.x.shape[1])).passing(through)

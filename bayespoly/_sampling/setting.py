@@ -9,7 +9,7 @@ from bayespoly._factor.basis import Basis, count_terms
 from bayespoly._factor.digest import Digest
 from bayespoly._factor.factor import Factor
 from bayespoly._input.columns import refuse
-from bayespoly._input.observations import Observations
+from bayespoly._input.observations import Observations, step_of
 from bayespoly._model.recipe import Recipe
 from bayespoly._posterior.pointwise import Nodes
 from bayespoly._posterior.problem import Problem
@@ -86,13 +86,8 @@ class Setting:
 
     @cached_property
     def resolution(self) -> float:
-        """The step of y, if it is so coarse that most values repeat at other x; else zero.
-
-        A Student-t or a varying noise would shrink onto such ties, and the curve follow the steps.
-        """
-        values = np.unique(self.data.y)
-        coarse = 1 < len(values) <= len(np.unique(self.data.x, axis=0)) / 4
-        return float(np.diff(values).min()) if coarse else 0.0
+        """A Student-t or a varying noise would shrink onto ties, and the curve follow the steps."""
+        return step_of(self.data.x, self.data.y)
 
     @cached_property
     def candidates(self) -> Integers:
@@ -141,7 +136,8 @@ class Setting:
             noise = replace(data.noise, precision=None if precision is None else precision[inliers])
             data = replace(data, x=data.x[inliers], y=data.y[inliers], noise=noise)
             factor = Factor.of(data, degree).widened(factor.basis.up_to(degree))
-        return Problem.of(factor, self.digest.through).up_to(degree)
+        # The model reads every row, so it counts every copy.
+        return replace(Problem.of(factor, self.digest.through).up_to(degree), copies=None)
 
     @cached_property
     def root_precision(self) -> Array:

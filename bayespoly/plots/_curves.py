@@ -107,7 +107,7 @@ def overlay(
     span: Data = None,
     data: bool = True,
 ) -> Axes:
-    """Draw several fits of one input over the data of the first that holds any, with a legend.
+    """Draw several fits of one input over their data, with a legend.
 
     Parameters
     ----------
@@ -132,16 +132,16 @@ def overlay(
     if len(kinds) != 1:
         raise ValueError("Pass at least one fit, all with x of one kind: numbers, dates or times.")
 
-    ax, lines = axes_or_new(ax), dict[Artist, str]()
+    ax, lines, drawn = axes_or_new(ax), dict[Artist, str](), list[Observations]()
     _ruler(named[0][1], span).mark(ax.xaxis)
     for name, each in named:
         ruler, held = _ruler(each, span), _observations(each)
         grid = _grid(each, ruler)
         trace = Trace.of(each, grid, level)
         with framing(ax, ruler.ends, _extent(each, trace, ruler, held)):
-            if data and held is not None:
-                _draw_data(ax, ruler, held)
-                data = False
+            if data and held is not None and not any(_same(held, other) for other in drawn):
+                _draw_data(ax, ruler, held, labelled=not drawn)
+                drawn.append(held)
             lines[trace.draw(ax, ruler.place(grid[:, 0]), label_bands=False)] = name
     ax.set_ylabel(quantity(named[0][1]), **PLAIN)
     add_legend(ax, lines)
@@ -187,13 +187,20 @@ def _extent(
         if ruler.lower > own.lower or ruler.upper < own.upper:
             inside = (held.x[:, 0] >= ruler.lower) & (held.x[:, 0] <= ruler.upper)
             seen = seen[..., inside] if inside.any() else None
+        at, exact = fit._state.digest.through.T
+        if seen is not None:
+            seen = np.append(seen, exact[(at >= ruler.lower) & (at <= ruler.upper)])
     return trace.extent(seen, room=min(beyond, 1.0))
 
 
-def _draw_data(ax: Axes, ruler: Ruler, data: Observations) -> None:
+def _same(one: Observations, other: Observations) -> bool:
+    return np.array_equal(one.y, other.y) and np.array_equal(one.x, other.x)
+
+
+def _draw_data(ax: Axes, ruler: Ruler, data: Observations, labelled: bool = True) -> None:
     x, bars = ruler.place(data.x[:, 0]), error_bars(data)
     label = "data" if bars is None else "data ± σ"
-    draw_points(ax, x, data.y, label, bars, data.extra.get("x_sigma"))
+    draw_points(ax, x, data.y, label if labelled else None, bars, data.extra.get("x_sigma"))
 
 
 def _draw_exact_points(ax: Axes, ruler: Ruler, fit: Curve, color: Any) -> None:

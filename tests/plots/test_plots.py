@@ -281,3 +281,14 @@ def test_bad_arguments_are_refused_before_a_figure_is_made(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
     assert not plt.get_fignums()
+
+
+def test_an_exact_point_far_from_the_data_is_in_view():
+    x = np.arange(10.0, 22)
+    assert bp.fit(x, x + 0.1 * np.cos(3 * x), through=[(0, 0)]).plot().get_ylim()[0] < 0
+
+
+def test_an_overlay_shows_each_data_set_once():
+    x = np.arange(12.0)
+    ax = bp.plots.overlay([bp.fit(x, np.cos(x), 1), bp.fit(x, np.cos(x), 2), bp.fit(x + 12, x, 1)])
+    assert [len(points.get_offsets()) for points in ax.collections] == [12, 12]

@@ -166,6 +166,12 @@ def test_dates_gaps_and_names(sample):
     assert_allclose(fit.predict(days), (X - 11) ** 2, atol=0.15)
 
 
+def test_errors_in_dates_may_be_durations(sample):
+    days = pd.date_range("2020-01-01", periods=50)
+    given, in_days = (sample(days, Y, 2, x_sigma=size) for size in (pd.Timedelta("12h"), 0.5))
+    assert_array_equal(given.coef, in_days.coef)
+
+
 def test_a_later_process_gives_the_same_draws_without_compiling(fits):
     script = (
         "import pickle, sys, bayespoly as bp; x, y, models = pickle.load(sys.stdin.buffer);"

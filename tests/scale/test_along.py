@@ -65,3 +65,18 @@ def test_bad_input(field):
         bp.fit_along(field, "year")
     with pytest.raises(TypeError, match="pick one variable"):
         bp.fit_along(field.to_dataset(), "time")
+
+
+def test_a_time_zone_is_kept():
+    days = pd.date_range("2000-01-01", periods=9, tz="Asia/Tokyo")
+    found = bp.fit_along(xr.DataArray(np.arange(9.0), {"t": days}, "t"), "t", 1)
+    assert found.attrs["x_unit"] == "days since 1999-12-31 15:00 UTC"
+    assert_allclose(found["fitted"], np.arange(9), atol=1e-9)
+
+
+def test_labels_that_clash():
+    data = xr.DataArray(np.arange(9.0), {"t": np.arange(9)}, "t")
+    with pytest.raises(ValueError, match="reindex_like"):
+        bp.fit_along(data, "t", sigma=1 + data[::-1])
+    with pytest.raises(ValueError, match="Rename"):
+        bp.fit_along(data.expand_dims(power=2), "t")

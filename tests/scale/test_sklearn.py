@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -10,12 +11,9 @@ from support.data import assert_same_fit, wave
 import bayespoly as bp
 from bayespoly.sklearn import BayesianPolynomialRegressor
 
-PRECISIONS = {"check_sample_weight_equivalence_on_dense_data": "weights are precisions, not counts"}
-
 
 @parametrize_with_checks(
-    [BayesianPolynomialRegressor(), BayesianPolynomialRegressor(2, prior=bp.priors.Smooth())],
-    expected_failed_checks=lambda estimator: PRECISIONS,
+    [BayesianPolynomialRegressor(), BayesianPolynomialRegressor(2, prior=bp.priors.Smooth())]
 )
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
@@ -59,3 +57,13 @@ def test_the_std_is_that_of_new_observations_even_at_the_edges():
             (np.sin(5 * edges) + np.random.default_rng(seed + 999).normal(0, 0.1, 2) - mean) / std
         ]
     assert 0.9 < np.mean(np.abs(errors) < 1.96) <= 0.99
+
+
+def test_masked_rows_are_never_fitted():
+    x, y = wave(30)
+    X, masked = np.ma.masked_array(x[:, None]), np.ma.masked_equal(np.append(-999, y[1:]), -999)
+    X[20] = np.ma.masked
+    model = BayesianPolynomialRegressor().fit(X[:15], masked[:15]).partial_fit(X[15:], masked[15:])
+    assert_same_fit(model.fit_, bp.fit(np.delete(x, [0, 20]), np.delete(y, [0, 20])), x)
+    with pytest.raises(ValueError, match="masked"):
+        model.predict(X)

@@ -1,0 +1,64 @@
+"""Replicated designs, and readings too coarse to show their noise."""
+
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from support.data import assert_same_fit, wave
+
+import bayespoly as bp
+
+STANDARDS = np.arange(0.0, 11, 2)
+READINGS = np.array([0, 0.21, 0.39, 0.61, 0.80, 1.01])
+
+
+@pytest.mark.parametrize(("x", "y"), [(STANDARDS, READINGS), wave(20)])
+def test_repeats_that_agree_exactly_count_once(x, y):
+    once, thrice = bp.fit(x, y), bp.fit(np.tile(x, 3), np.tile(y, 3))
+    assert_same_fit(thrice, once, x)
+    assert_same_fit(once.update(x, y), once, x)
+    assert "count as one point" in " ".join(thrice.summary().split())
+
+
+def test_among_many_series_only_those_with_copies_are_affected():
+    x, y = STANDARDS.repeat(2), READINGS.repeat(2)
+    Y = np.column_stack([y, y + 1e-3 * np.cos(np.arange(12))])
+    fits = bp.fit_many(x, Y)
+    assert fits.dof.tolist() == [5, 11]
+    assert_allclose(fits.band(x).upper.T, [fit.band(x).upper for fit in fits])
+
+
+def test_precise_repeats_are_not_copies():
+    x = STANDARDS.repeat(3)
+    fit = bp.fit(x, x**2 + np.random.default_rng(0).normal(0, 1e-9, 18))
+    assert (fit.degree, fit.dof) == (2, 17)
+
+
+def test_the_summary_says_when_there_is_no_noise_to_see():
+    assert "if they are rounded" in " ".join(bp.fit(STANDARDS, STANDARDS / 10).summary().split())
+
+
+def test_one_step_of_coarse_readings_is_no_outlier():
+    x = np.linspace(0, 10, 40)
+    readings = np.round(np.random.default_rng(0).normal(5, 0.5, (60, 40)))
+    assert sum(bp.fit(x, y).diagnostics().outliers.size > 0 for y in readings) <= 3
+    readings[0, 17] = 12
+    assert bp.fit(x, readings[0]).diagnostics().outliers.tolist() == [17]
+
+
+@pytest.mark.parametrize("inputs", [2, 3])
+def test_a_two_level_factorial_shows_its_interaction(inputs):
+    x = np.repeat(list(itertools.product([0.0, 1], repeat=inputs)), 3, axis=0)
+    y = x.sum(axis=1) + 3 * x[:, 0] * x[:, 1] + np.random.default_rng(0).normal(0, 0.05, len(x))
+    fit = bp.fit(x, y)
+    assert_allclose(fit.coef[fit.terms.index("x0 x1")], 3, atol=0.2)
+    assert np.ptp(fit.band([0.5] * inputs)) > 10 * np.ptp(fit.band([1] * inputs))
+
+
+@pytest.mark.parametrize(("count", "inputs"), [(40, 8), (400, 15)])
+def test_a_bend_is_found_among_many_inputs(count, inputs):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(count, inputs))
+    with pytest.warns(UserWarning, match=r"range\(4\)"):
+        assert bp.fit(x, x[:, 0] + x[:, 1] ** 2 + rng.normal(0, 0.1, count)).degree == 2
