@@ -43,6 +43,15 @@ class Observations:
         """Each point's position in the user's arrays."""
         return np.arange(len(self.y)) if self.kept is None else np.flatnonzero(self.kept)
 
+    def only(self, chosen: Mask) -> "Observations":
+        """Some of the points, whose noise must be independent. Precisions keep their scale."""
+        kept = np.zeros(len(self.y) if self.kept is None else len(self.kept), dtype=bool)
+        kept[self.rows[chosen]] = True
+        precision = self.noise.precision
+        noise = replace(self.noise, precision=None if precision is None else precision[chosen])
+        extra = {name: a[chosen] if a.ndim else a for name, a in self.extra.items()}
+        return Observations(self.variables, self.x[chosen], self.y[chosen], noise, kept, extra)
+
 
 def observe(
     x: Data,

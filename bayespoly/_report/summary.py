@@ -99,9 +99,8 @@ def _noise(state: State) -> str:
     size = f"standard deviation {best.noise:.4g}{' at average precision' * varies}"
     if factor.noise_known:
         return f"{size}, as stated."
-    if best.dof == math.inf:
-        return f"{size}."
-    text = f"{size}, with {best.dof:,.0f} degree{'s' * (round(best.dof) != 1)} of freedom."
+    freedom = f", with {best.dof:,.0f} degree{'s' * (best.dof != 1)} of freedom"
+    text = f"{size}{freedom * math.isfinite(best.dof)}."
     if state.problem.copies is not None and isinstance(state.recipe.prior, Smooth):
         return f"{text} Repeats agree exactly, so they count as one point."
     if best.noise < _EXACT * np.abs(best.mean).sum():

@@ -5,7 +5,6 @@ from typing import Literal
 import numpy as np
 
 from bayespoly._factor.chunked import is_chunked
-from bayespoly._factor.digest import Digest
 from bayespoly._input.columns import in_days
 from bayespoly._input.observations import observe
 from bayespoly._input.options import MAX_DEGREE, Degrees, check_choice, read_whole
@@ -107,8 +106,7 @@ def sample(
     x_sigma = None if x_sigma is None else in_days(x_sigma, "x_sigma")
     data = observe(x, y, sigma=sigma, weights=weights, missing=missing, x_sigma=x_sigma)
     data = Retained.of(data).get() or data
-    digest = Digest.of(data, recipe.highest_degree(data.x.shape[1])).passing(through)
-    setting = Setting(data, digest, recipe, likelihood == "student", noise_degree)
+    setting = Setting.of(data, recipe, through, likelihood == "student", noise_degree)
     setting.check_size()
 
     from bayespoly._sampling.degrees import Search

@@ -16,7 +16,7 @@ from bayespoly._posterior.problem import Problem
 from bayespoly._posterior.selection import prior_weights
 from bayespoly._posterior.true_x import nodes_of
 from bayespoly._sampling.inputs import Kind
-from bayespoly._types import Array, Integers, Mask
+from bayespoly._types import Array, Data, Integers, Mask
 from bayespoly.priors import Gaussian, Smooth
 
 MAX_SAMPLED_TERMS = 300
@@ -31,6 +31,19 @@ class Setting:
     recipe: Recipe
     student: bool
     noise_degree: int
+
+    @classmethod
+    def of(
+        cls, data: Observations, recipe: Recipe, through: Data, student: bool, noise_degree: int
+    ) -> "Setting":
+        degree = recipe.highest_degree(data.x.shape[1])
+        digest = Digest.of(data, degree).passing(through)
+        copied = Problem.of(digest.factor, digest.through).copies is not None
+        if copied and isinstance(recipe.prior, Smooth):  # As in the closed form, they count once.
+            first = np.unique(data.x, axis=0, return_index=True)[1]
+            data = data.only(np.isin(np.arange(len(data.y)), first))
+            digest = Digest.of(data, degree).passing(through)
+        return cls(data, digest, recipe, student, noise_degree)
 
     def __post_init__(self) -> None:
         if self.noise_degree and self.noise_stated:
@@ -132,11 +145,8 @@ class Setting:
         """The closed form's problem. Outliers are left out, so that they set none of its scales."""
         factor = self.digest.factor
         if inliers is not None and not inliers.all():
-            data, precision = self.data, self.data.noise.precision
-            noise = replace(data.noise, precision=None if precision is None else precision[inliers])
-            data = replace(data, x=data.x[inliers], y=data.y[inliers], noise=noise)
-            factor = Factor.of(data, degree).widened(factor.basis.up_to(degree))
-        # The model reads every row, so it counts every copy.
+            factor = Factor.of(self.data.only(inliers), degree).widened(factor.basis.up_to(degree))
+        # The model reads every row that it is given, so it must count them all.
         return replace(Problem.of(factor, self.digest.through).up_to(degree), copies=None)
 
     @cached_property

@@ -178,7 +178,7 @@ class Target:
 
     @property
     def _shape_spreads(self) -> Array:
-        return np.asarray(_SHAPE_SPREAD / self.setting.noise_basis.exponents[1:].sum(axis=1))
+        return np.asarray(_SHAPE_SPREAD / self.setting.noise_basis.orders[1:])
 
     def _stretched(self, frame: Frame, shifts: Array, power: int) -> Array:
         """With the coefficients' spread following the noise, as in the model; −1 undoes that."""

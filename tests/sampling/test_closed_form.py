@@ -98,6 +98,11 @@ def test_the_evidence_of_each_degree_and_its_error(sample, prior):
     assert_allclose(np.subtract(sampled.band(X), exact.band(X)) / exact.curve(X).std(), 0, atol=0.3)
 
 
+def test_rows_that_were_copied(assert_agrees):
+    sampled, _ = assert_agrees(np.tile(X[::2], 2), np.tile(Y[::2], 2))
+    assert sampled.idata.observed_data["observation"].values.tolist() == list(range(25))
+
+
 def test_two_inputs(assert_agrees):
     x = np.column_stack([X, np.random.default_rng(1).uniform(size=50)])
     sampled, _ = assert_agrees(x, 5 * x.prod(axis=1) + Y - np.sin(5 * X))
