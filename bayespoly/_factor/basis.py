@@ -23,6 +23,11 @@ def _exponents(inputs: int, degree: int) -> Integers:
 
 
 @lru_cache(maxsize=64)
+def _orders(inputs: int, degree: int) -> Integers:
+    return np.asarray(_exponents(inputs, degree).sum(axis=1))
+
+
+@lru_cache(maxsize=64)
 def _multiplications(degree: int, chebyshev: bool) -> tuple[Array, Array]:
     """The matrices that multiply a polynomial in v by 1 and by v, as powers or Chebyshev terms."""
     times_v = np.eye(degree + 1, k=-1)
@@ -67,6 +72,11 @@ class Basis:
     def exponents(self) -> Integers:
         """The degree in each input of each term, ordered as scikit-learn's PolynomialFeatures."""
         return _exponents(self.inputs, self.degree)
+
+    @property
+    def orders(self) -> Integers:
+        """The total degree of each term."""
+        return _orders(self.inputs, self.degree)
 
     def design(self, points: Array) -> Array:
         """The value of each term (columns) at each of the points (rows)."""

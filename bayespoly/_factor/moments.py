@@ -19,6 +19,8 @@ from bayespoly._types import Array
 #: Points at a time. From 10,000 on, OpenBLAS shares a dot product among threads, and moving the
 #: rows between their caches costs more than it saves.
 _BLOCK = 9984
+#: Likewise for a matrix product.
+_PRODUCT = _BLOCK // 4
 
 
 def gram(basis: Basis, rows: Rows, pilot: Array | None = None) -> Array:
@@ -51,7 +53,11 @@ def gram(basis: Basis, rows: Rows, pilot: Array | None = None) -> Array:
             squares += float((r * block.precision) @ r)
             small = small * block.precision
         # A matrix product first copies its operands, which pays only if there are many sums.
-        sums += large @ small.T if sums.size > 24 else np.vecdot(large[:, None], small)
+        if sums.size <= 24:
+            sums += np.vecdot(large[:, None], small)
+            continue
+        for start in range(0, len(block), _PRODUCT):
+            sums += large[:, start : start + _PRODUCT] @ small[:, start : start + _PRODUCT].T
 
     size, k = degree + 1, np.arange(degree + 1)
     moments = to_chebyshev @ sums[:large_count].ravel()

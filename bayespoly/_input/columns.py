@@ -3,7 +3,6 @@
 import datetime as dt
 import numbers
 import sys
-from collections.abc import Iterator, KeysView, ValuesView
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -109,10 +108,9 @@ def read_column(data: Data, argument: str, dated: bool = False) -> Column:
 
 
 def _as_array(data: Data, argument: str) -> NDArray[Any]:
+    only_iterates = not hasattr(data, "__getitem__") and hasattr(data, "__iter__")
     try:
-        return np.asarray(
-            list(data) if isinstance(data, Iterator | KeysView | ValuesView) else data
-        )
+        return np.asarray(list(data) if only_iterates else data)
     except ValueError as error:
         raise ValueError(f"{argument} has rows of unequal length. Make it rectangular.") from error
 

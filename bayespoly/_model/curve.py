@@ -27,7 +27,7 @@ class Curve:
         """The values of the most probable degree's polynomial, one for each point of `x`."""
         points, shape = self._state.variables.points(x)
         basis, values = self._state.basis, np.empty(len(points))
-        coef = self._derive(basis, self._state.best.mean)
+        coef = self._derive(basis, self._state.mean)
         for block in blocks(len(points), 2**17 // basis.size):
             values[block] = basis.design(points[block]) @ coef
         return values.reshape(shape)[()]

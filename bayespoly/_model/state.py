@@ -42,7 +42,7 @@ class State:
     notes: Mapping[str, str] = field(default_factory=dict)
     #: Whatever else the method wants to keep, in types that JSON has.
     details: Mapping[str, Any] = field(default_factory=dict)
-    #: Degrees that weighing has solved already, until their posteriors are asked for.
+    #: Degrees that have been solved already, until their posteriors are asked for.
     solved: dict[int, Conditioned] = field(default_factory=dict)
 
     @classmethod
@@ -78,6 +78,13 @@ class State:
     def best(self) -> Posterior:
         return self.posterior(self.degree)
 
+    @property
+    def mean(self) -> Array:
+        """`best.mean`, without working out the covariance before anything needs it."""
+        if self.degree in self.posteriors:
+            return self.best.mean
+        return np.asarray(self._conditioned(self.degree).mean[0])
+
     @cached_property
     def average(self) -> Average:
         plausible = self.selection.plausible
@@ -89,7 +96,7 @@ class State:
         """The best degree's posterior mean in raw powers."""
         if self.powers is not None:
             return self.powers
-        return self._in_powers(self.best.mean, 0)
+        return self._in_powers(self.mean, 0)
 
     @property
     def coef_root(self) -> Array:
@@ -129,10 +136,13 @@ class State:
             raise ValueError(
                 f"Degree {degree} was too improbable to be sampled. Sample again with {degree=}."
             )
-        conditioned = self.solved.pop(degree, None)
-        conditioned = conditioned or self.recipe.prior.condition(self.problem.up_to(degree))
-        self.posteriors[degree] = closed_form(conditioned)
+        self.posteriors[degree] = closed_form(self._conditioned(degree))
+        self.solved.pop(degree, None)
         return self.posteriors[degree]
+
+    def _conditioned(self, degree: int) -> Conditioned:
+        found = self.solved.get(degree) or self.recipe.prior.condition(self.problem.up_to(degree))
+        return self.solved.setdefault(degree, found)
 
     def require_data(self, call: str) -> Observations:
         if (data := self.data) is None:

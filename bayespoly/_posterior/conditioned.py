@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -35,9 +36,13 @@ class Solved(Protocol):
 
     def scores(self, sizes: Integers) -> Scores: ...
 
-    def components(self, variances: Array) -> tuple[Array, Array]:
-        """Each cell's mean, (series, cells, free); and rows (series, any, free) whose squares add
-        up to the sum of the cells' covariances, at these noise variances."""
+    @property
+    def means(self) -> Array:
+        """Each cell's posterior mean, (series, cells, free)."""
+
+    def spread(self, variances: Array) -> Array:
+        """Rows, (series, any, free), whose squares add up to the sum of the cells' covariances at
+        these noise variances."""
 
 
 @dataclass(frozen=True)
@@ -56,11 +61,14 @@ class Conditioned:
     def cells(self) -> Cells:
         return self.solution.cells
 
+    @property
+    def mean(self) -> Array:
+        """That of the `moments` alone, at a fraction of their cost."""
+        return self.problem.coefficients(self._mixed[1][:, 0])
+
     def moments(self) -> Moments:
         """The Student-t with the mean and covariance of the mixture over the cells."""
-        problem = self.problem
-        weights = self.weights * (self.weights > _NEGLIGIBLE)
-        weights /= weights.sum(axis=1, keepdims=True)
+        problem, (weights, mean) = self.problem, self._mixed
         if problem.noise is None:
             dof, squares = problem.count - self.cells.flat, self.solution.squares
             share = weights * _restraint(weights, squares)
@@ -68,16 +76,22 @@ class Conditioned:
         else:
             dof, share = np.full(len(weights), np.inf), weights
             variances = share * problem.noise[:, None] ** 2
-        means, rows = self.solution.components(variances)
-        mean = weights[:, None] @ means
+        rows = self.solution.spread(variances)
         if weights.shape[1] > 1:
             # A Student-t's scale matrix is (1 − 2/dof) times its covariance.
             share = share * np.maximum(1 - 2 / dof, 0)[:, None]
-            means -= mean
-            means *= np.sqrt(share)[..., None]
-            rows = triangle(np.concatenate([rows, means], axis=1))
+            between = self.solution.means - mean
+            between *= np.sqrt(share)[..., None]
+            rows = triangle(np.concatenate([rows, between], axis=1))
         noise = problem.unit * np.sqrt(variances.sum(axis=1))
-        return Moments(problem.coefficients(mean[:, 0]), problem.displacements(rows.mT), dof, noise)
+        return Moments(self.mean, problem.displacements(rows.mT), dof, noise)
+
+    @cached_property
+    def _mixed(self) -> tuple[Array, Array]:
+        """The weights of the cells that count, and the mean of their free coefficients."""
+        weights = self.weights * (self.weights > _NEGLIGIBLE)
+        weights /= weights.sum(axis=1, keepdims=True)
+        return weights, weights[:, None] @ self.solution.means
 
 
 def _restraint(weights: Array, squares: Array) -> Array | float:

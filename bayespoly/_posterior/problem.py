@@ -59,16 +59,15 @@ class Problem:
         level = factor.offset / factor.unit + target[:, 0] / triangle[:, 0, 0]
         variation = np.vecdot(varying, varying) + misfit
         rounding = _EPSILON**2 * (512 * variation + factor.count * (level**2 + 0.1))
-        each = np.empty((5, len(target)))
+        each = np.empty((4, len(target)))
         each[0], each[1], each[2] = misfit, factor.unit, factor.count
-        each[3], each[4] = factor.log_precision, factor.noise_scale
-        misfit, unit, count, log_precision, noise_scale = each
+        each[3] = factor.log_precision
+        misfit, unit, count, log_precision = each[0], each[1], each[2], each[3]
         origin = np.zeros(target.shape)
         origin[:, 0] = factor.offset
-        noise = noise_scale / unit if factor.noise_known else None
-        orders = basis.exponents.sum(axis=1)
+        noise = factor.noise_scale / unit if factor.noise_known else None
         problem = cls(
-            basis, None, orders, triangle, target, misfit, origin, unit, count, noise,
+            basis, None, basis.orders, triangle, target, misfit, origin, unit, count, noise,
             rounding, log_precision, _copies(factor, target),
         )  # fmt: skip
         return problem._passing(through) if len(through) else problem
@@ -82,7 +81,7 @@ class Problem:
         """The lowest degree that can pass through the exact points."""
         if self.directions is None:
             return 0
-        terms = np.bincount(self.basis.exponents.sum(axis=1))
+        terms = np.bincount(self.basis.orders)
         return int(np.flatnonzero(terms > np.bincount(self.orders, minlength=len(terms))).max())
 
     def sizes(self, degrees: Integers | int) -> Integers:

@@ -30,7 +30,7 @@ class Selection:
 
     def __post_init__(self) -> None:
         for array in (self.degrees, self.log_evidence, self.probability):
-            array.flags.writeable = False
+            array.setflags(write=False)
 
     def __repr__(self) -> str:
         columns = self.degrees, self.log_evidence, self.probability, self.plausible

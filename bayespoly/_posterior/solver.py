@@ -74,8 +74,16 @@ class Solution:
         tails = [rotated[..., self.problem.size :] for _, _, rotated in self]
         return self.problem.sum_of_squares(np.hstack([np.vecdot(tail, tail) for tail in tails]))
 
-    def components(self, variances: Array) -> tuple[Array, Array]:
-        """See `Solved`. There must be a single cell."""
+    @property
+    def means(self) -> Array:
+        return self._inverted[0]
+
+    def spread(self, variances: Array) -> Array:
+        return np.asarray(np.sqrt(variances)[..., None] * self._inverted[1])
+
+    @cached_property
+    def _inverted(self) -> tuple[Array, Array]:
+        """The means, and the transposed inverse of the triangle. There must be a single cell."""
         ((_, triangles, rotated),) = self
         designs, _, size, _ = triangles.shape
         series = len(rotated)
@@ -84,8 +92,7 @@ class Solution:
         sides[..., :size] = np.eye(size)
         sides[..., size:] = rotated[:, 0, :size].reshape(designs, series // designs, size).mT
         solved = np.linalg.solve(triangles[:, 0], sides).mT
-        rows = np.sqrt(variances)[..., None] * solved[:, :size]
-        return solved[:, size:].reshape(series, 1, size), rows
+        return solved[:, size:].reshape(series, 1, size), solved[:, :size]
 
     def scores(self, sizes: Integers) -> Scores:
         """Scores for the leading `sizes` coefficients: each lower degree is a leading block."""

@@ -64,22 +64,26 @@ class GridSolution:
             log_occam -= np.log(abs(self.problem.triangle[:, 0, :1]))
         return Scores(log_occam[..., None], self.squares[..., None])
 
-    def components(self, variances: Array) -> tuple[Array, Array]:
-        singular, target, directions = self.spectrum
-        series, size, flat = len(target), self.problem.size, self.cells.flat
-        posterior = self.levels * self._shrinkage
+    @cached_property
+    def means(self) -> Array:
+        (singular, target, directions), problem = self.spectrum, self.problem
         # The directions go with the target first, since there are fewer of them than of levels.
-        means = (posterior * singular) @ (target.mT * directions)
-        means = means.transpose(0, 2, 1, 3).reshape(*variances.shape, size)
+        means = (self.levels * self._shrinkage * singular) @ (target.mT * directions)
+        series, shapes, levels, size = means.shape
+        means = means.transpose(0, 2, 1, 3).reshape(series, levels * shapes, size)
+        if self.cells.flat:
+            means[..., 0] += problem.target[:, :1] / problem.triangle[:, 0, :1]
+        return np.asarray(means)
+
+    def spread(self, variances: Array) -> Array:
+        series, size, flat = len(variances), self.problem.size, self.cells.flat
         by_shape = variances.reshape(series, len(self.levels), 1, -1).transpose(0, 3, 2, 1)
-        within = np.sqrt(by_shape @ posterior).mT * directions
+        within = np.sqrt(by_shape @ (self.levels * self._shrinkage)).mT * self.spectrum.directions
         rows = np.zeros((series, within.shape[1] * (size - flat) + flat, size))
         rows[:, flat:] = within.reshape(rows[:, flat:].shape)
         if flat:
-            pivot = self.problem.triangle[:, 0, 0]
-            means[..., 0] += (self.problem.target[:, 0] / pivot)[:, None]
-            rows[:, 0, 0] = np.sqrt(variances.sum(axis=1)) / pivot
-        return means, rows
+            rows[:, 0, 0] = np.sqrt(variances.sum(axis=1)) / self.problem.triangle[:, 0, 0]
+        return rows
 
 
 def _by_cell(values: Array) -> Array:

@@ -88,7 +88,7 @@ def headline():
     )
     for label, call in {
         "degree 3, 100 points": lambda: bp.fit(x, y, 3).coef,
-        "degree 3, 100 points, before any result is read": lambda: bp.fit(x, y, 3),
+        "degree 3, 100 points, with the covariance": lambda: bp.fit(x, y, 3).cov,
     }.items():
         race(label, call, BayesianRidge=lambda: BayesianRidge().fit(powers(x, 3)[:, 1:], y))
     race_bands(bp.fit(x, y, 3), x, y, 10**6)
