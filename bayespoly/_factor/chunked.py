@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -28,12 +28,9 @@ def digest_chunks(x: Data, y: Data, highest_degree: Callable[[int], int], **opti
         raise ValueError("noise_cov ties all rows together, so it cannot be used with Dask input.")
     per_row = {"x": x, "y": y} | {n: v for n, v in options.items() if is_chunked(v) or np.ndim(v)}
     shared = {name: value for name, value in options.items() if name not in per_row}
-    chunks, starts = _aligned(per_row)
     level = [
-        delayed(_digest_chunk)(
-            index, start, highest_degree, **dict(zip(per_row, parts, strict=True)), **shared
-        )
-        for index, (start, *parts) in enumerate(zip(starts, *chunks, strict=True))
+        delayed(_digest_chunk)(index, start, highest_degree, chunk, **shared)
+        for index, (start, chunk) in enumerate(_aligned(per_row))
     ]
     while len(level) > 1:
         level = [delayed(_merge)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
@@ -48,24 +45,14 @@ def digest_chunks(x: Data, y: Data, highest_degree: Callable[[int], int], **opti
     return replace(digest, variables=replace(digest.variables, axes=axes, response=response))
 
 
-def _aligned(arguments: Mapping[str, Data]) -> tuple[list[list[Any]], list[int | None]]:
-    """Each argument's delayed chunks, holding the same rows, and their first rows if known."""
+def _aligned(arguments: Mapping[str, Data]) -> list[tuple[int | None, Any]]:
+    """Each chunk's first row, if known, and the delayed dict of the arguments' parts of it."""
     import dask.array as da
 
     given = {n: data.data if hasattr(data, "dims") else data for n, data in arguments.items()}
     lazy = [data for data in given.values() if is_chunked(data)]
-    sizes = None
     if all(isinstance(data, da.Array) and np.isfinite(data.shape[0]) for data in lazy):
-        sizes = max((data.chunks[0] for data in lazy), key=len)
-        for name, data in given.items():
-            if len(data) != sum(sizes):
-                raise ValueError(
-                    f"{name} differs in length from the others: {len(data)} and {sum(sizes)}. "
-                    "Pass one row per point in each."
-                )
-            given[name] = (
-                data if is_chunked(data) else da.from_array(np.asanyarray(data), -1)
-            ).rechunk({0: sizes})
+        return _of_arrays(given, max((data.chunks[0] for data in lazy), key=len))
 
     def split(data: Data) -> list[Any]:
         if isinstance(data, da.Array) and data.ndim > 1:
@@ -80,15 +67,44 @@ def _aligned(arguments: Mapping[str, Data]) -> tuple[list[list[Any]], list[int |
             f"The chunks of {' and '.join(given)} do not line up. Take them all from one Dask "
             "DataFrame, or make them arrays with to_dask_array(lengths=True)."
         )
-    starts = [None] * len(chunks[0]) if sizes is None else np.cumsum([0, *sizes[:-1]]).tolist()
-    return chunks, starts
+    return [(None, dict(zip(given, parts, strict=True))) for parts in zip(*chunks, strict=True)]
+
+
+def _of_arrays(given: Mapping[str, Data], sizes: tuple[int, ...]) -> list[tuple[int | None, Any]]:
+    import dask.array as da
+
+    indexed = []
+    for name, data in given.items():
+        if len(data) != sum(sizes):
+            raise ValueError(
+                f"{name} differs in length from the others: {len(data)} and {sum(sizes)}. "
+                "Pass one row per point in each."
+            )
+        array = data if is_chunked(data) else da.from_array(np.asanyarray(data), -1)
+        array = array.rechunk((sizes, *array.shape[1:]))
+        indexed += [array, ("row", *(f"{name} {axis}" for axis in range(1, array.ndim)))]
+    # As one operation, the steps that make a chunk are fused, and so stay on one worker.
+    together = da.blockwise(
+        partial(_by_name, tuple(given)), ("row",), *indexed,
+        concatenate=True, align_arrays=False, meta=np.empty(0, object),
+    )  # fmt: skip
+    starts = np.cumsum([0, *sizes[:-1]]).tolist()
+    return list(zip(starts, together.to_delayed(), strict=True))
+
+
+def _by_name(names: tuple[str, ...], *parts: Data) -> dict[str, Data]:
+    return dict(zip(names, parts, strict=True))
 
 
 def _digest_chunk(
-    index: int, start: int | None, highest_degree: Callable[[int], int], **arguments: Any
+    index: int,
+    start: int | None,
+    highest_degree: Callable[[int], int],
+    chunk: Mapping[str, Data],
+    **shared: Any,
 ) -> Digest | None:
     try:
-        data = observe(**arguments)
+        data = observe(**chunk, **shared)
     except NoRows:
         return None
     except (TypeError, ValueError) as error:
