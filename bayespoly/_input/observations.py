@@ -43,6 +43,9 @@ class Observations:
         """Each point's position in the user's arrays."""
         return np.arange(len(self.y)) if self.kept is None else np.flatnonzero(self.kept)
 
+    def first_at_each_x(self) -> Integers:
+        return np.sort(np.unique(self.x, axis=0, return_index=True)[1])
+
     def only(self, chosen: Mask) -> "Observations":
         """Some of the points, whose noise must be independent. Precisions keep their scale."""
         kept = np.zeros(len(self.y) if self.kept is None else len(self.kept), dtype=bool)

@@ -11,7 +11,6 @@ from bayespoly._diagnostics import findings
 from bayespoly._model.regression import Regression
 from bayespoly._model.state import CLOSED_FORM, SAMPLING, State
 from bayespoly._report.equation import equation
-from bayespoly.priors import Smooth
 
 _WIDTH = 96
 _DEGREES_LISTED = 5
@@ -101,8 +100,10 @@ def _noise(state: State) -> str:
         return f"{size}, as stated."
     freedom = f", with {best.dof:,.0f} degree{'s' * (best.dof != 1)} of freedom"
     text = f"{size}{freedom * math.isfinite(best.dof)}."
-    if state.problem.copies is not None and isinstance(state.recipe.prior, Smooth):
-        return f"{text} Repeats agree exactly, so they count as one point."
+    if state.recipe.drops_copies(state.problem):
+        return (
+            f"{text} Repeats agree exactly, so they count once; if they are rounded, pass sigma=."
+        )
     if best.noise < _EXACT * np.abs(best.mean).sum():
         return f"{text} The points lie exactly on the curve; if they are rounded, pass sigma=."
     return text

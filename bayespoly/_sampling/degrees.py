@@ -43,7 +43,7 @@ class Search:
     @classmethod
     def of(cls, setting: Setting, options: Options) -> "Search":
         search = cls(setting, options, {}, {}, {}, {}, set())
-        compiling = "Compiling the model (10 to 30 s, once for each kind of model)"
+        compiling = "Compiling the model (about 10 s, once for each kind of model)"
         with tqdm(desc=compiling, disable=not options.progress, bar_format=_STATUS) as status:
             compiled(setting.kind)
             for degree in np.sort(setting.candidates).tolist():

@@ -38,10 +38,8 @@ class Setting:
     ) -> "Setting":
         degree = recipe.highest_degree(data.x.shape[1])
         digest = Digest.of(data, degree).passing(through)
-        copied = Problem.of(digest.factor, digest.through).copies is not None
-        if copied and isinstance(recipe.prior, Smooth):  # As in the closed form, they count once.
-            first = np.unique(data.x, axis=0, return_index=True)[1]
-            data = data.only(np.isin(np.arange(len(data.y)), first))
+        if recipe.drops_copies(Problem.of(digest.factor, digest.through)):
+            data = data.only(np.isin(np.arange(len(data.y)), data.first_at_each_x()))
             digest = Digest.of(data, degree).passing(through)
         return cls(data, digest, recipe, student, noise_degree)
 

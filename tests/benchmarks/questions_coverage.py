@@ -1,13 +1,15 @@
 """How often the 95% answers hold the truth, by simulation.
 
-Run as `PYTHONPATH=tests python tests/benchmarks/questions_coverage.py [repeats [scene]]`.
+Run as `python tests/benchmarks/questions_coverage.py [repeats [scene]]`.
 With `Flat()` at the true degree the rates should be 0.95. The default fit must also find the
 degree, and its prior shrinks, so its rates on any one fixed curve are only near that.
 """
 
 import sys
 import warnings
+from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
 from support.question_coverage import SCENES, coverage
 
 

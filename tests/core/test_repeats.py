@@ -18,7 +18,8 @@ def test_repeats_that_agree_exactly_count_once(x, y):
     once, thrice = bp.fit(x, y), bp.fit(np.tile(x, 3), np.tile(y, 3))
     assert_same_fit(thrice, once, x)
     assert_same_fit(once.update(x, y), once, x)
-    assert "count as one point" in " ".join(thrice.summary().split())
+    assert "they count once" in " ".join(thrice.summary().split())
+    assert not bp.fit(x.repeat(50), y.repeat(50)).diagnostics().findings
 
 
 def test_among_many_series_only_those_with_copies_are_affected():
