@@ -56,7 +56,7 @@ nav:
       - bands.md
       - Questions: questions.md
       - Calibration: calibration.md
-      - diagnostics.md
+      - Diagnostics: diagnostics.md
       - plots.md
       - saving.md
   - Reference:
