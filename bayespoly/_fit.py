@@ -9,6 +9,7 @@ from bayespoly._factor.chunked import digest_chunks, is_chunked
 from bayespoly._factor.digest import Digest
 from bayespoly._input.observations import observe
 from bayespoly._input.options import Degrees
+from bayespoly._model.copies import without_copies
 from bayespoly._model.recipe import Recipe
 from bayespoly._model.state import State
 from bayespoly._model.update import updated
@@ -161,6 +162,6 @@ def solve(x: Data, y: Data, recipe: Recipe, *, through: Data = None, **options: 
     if is_chunked(x) or is_chunked(y):
         digest = digest_chunks(x, y, recipe.highest_degree, **options)
         return State.solve(digest.passing(through), recipe)
-    data = observe(x, y, **options)
+    data = without_copies(observe(x, y, **options), recipe)
     digest = Digest.of(data, recipe.highest_degree(data.x.shape[1]))
     return State.solve(digest.passing(through), recipe, data)

@@ -58,10 +58,8 @@ class Scatter:
 
     @cached_property
     def sample(self) -> Integers:
-        """All the rows that count; or of many, runs of neighbours, spread evenly among them."""
-        if self.state.recipe.drops_copies(self.state.problem):
-            rows = self.data.first_at_each_x()
-        elif self.count <= BLOCK:
+        """All the rows; or of many, runs of neighbours that are spread evenly among them."""
+        if self.count <= BLOCK:
             rows = np.arange(self.count)
         else:
             length = BLOCK // _RUNS

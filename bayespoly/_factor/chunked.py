@@ -1,15 +1,18 @@
 """The digest of Dask collections: one per chunk, merged in a tree, in a single pass."""
 
 import re
+from collections import ChainMap
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial, reduce
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
 from bayespoly._factor.digest import Digest
-from bayespoly._input.observations import NoRows, observe
+from bayespoly._input.columns import is_pandas
+from bayespoly._input.observations import NoRows, check_indexes, observe
 from bayespoly._input.variables import name_of
 from bayespoly._types import Data
 
@@ -26,7 +29,10 @@ def digest_chunks(x: Data, y: Data, highest_degree: Callable[[int], int], **opti
 
     if options.get("noise_cov") is not None:
         raise ValueError("noise_cov ties all rows together, so it cannot be used with Dask input.")
-    per_row = {"x": x, "y": y} | {n: v for n, v in options.items() if is_chunked(v) or np.ndim(v)}
+    if isinstance(x, dict):
+        raise TypeError("With Dask, pass several inputs as a DataFrame or as one array of columns.")
+    per_row = {"x": x, "y": y} | {name: data for name, data in options.items() if _has_rows(data)}
+    check_indexes({name: data for name, data in per_row.items() if not is_chunked(data)})
     shared = {name: value for name, value in options.items() if name not in per_row}
     level = [
         delayed(_digest_chunk)(index, start, highest_degree, chunk, **shared)
@@ -45,8 +51,12 @@ def digest_chunks(x: Data, y: Data, highest_degree: Callable[[int], int], **opti
     return replace(digest, variables=replace(digest.variables, axes=axes, response=response))
 
 
+def _has_rows(data: Data) -> bool:
+    return bool(data.ndim if is_chunked(data) else np.ndim(data))
+
+
 def _aligned(arguments: Mapping[str, Data]) -> list[tuple[int | None, Any]]:
-    """Each chunk's first row, if known, and the delayed dict of the arguments' parts of it."""
+    """Each chunk's first row, if known, and delayed dicts of the arguments' parts of it."""
     import dask.array as da
 
     given = {n: data.data if hasattr(data, "dims") else data for n, data in arguments.items()}
@@ -67,29 +77,35 @@ def _aligned(arguments: Mapping[str, Data]) -> list[tuple[int | None, Any]]:
             f"The chunks of {' and '.join(given)} do not line up. Take them all from one Dask "
             "DataFrame, or make them arrays with to_dask_array(lengths=True)."
         )
-    return [(None, dict(zip(given, parts, strict=True))) for parts in zip(*chunks, strict=True)]
+    return [(None, [dict(zip(given, parts, strict=True))]) for parts in zip(*chunks, strict=True)]
 
 
 def _of_arrays(given: Mapping[str, Data], sizes: tuple[int, ...]) -> list[tuple[int | None, Any]]:
     import dask.array as da
 
-    indexed = []
+    indexed, bounds = {}, np.cumsum([0, *sizes]).tolist()
     for name, data in given.items():
         if len(data) != sum(sizes):
             raise ValueError(
                 f"{name} differs in length from the others: {len(data)} and {sum(sizes)}. "
                 "Pass one row per point in each."
             )
+        if is_pandas(data, "Series", "DataFrame"):
+            continue
         array = data if is_chunked(data) else da.from_array(np.asanyarray(data), -1)
         array = array.rechunk((sizes, *array.shape[1:]))
-        indexed += [array, ("row", *(f"{name} {axis}" for axis in range(1, array.ndim)))]
+        indexed[name] = array, ("row", *(f"{name} {axis}" for axis in range(1, array.ndim)))
     # As one operation, the steps that make a chunk are fused, and so stay on one worker.
     together = da.blockwise(
-        partial(_by_name, tuple(given)), ("row",), *indexed,
+        partial(_by_name, tuple(indexed)), ("row",), *chain(*indexed.values()),
         concatenate=True, align_arrays=False, meta=np.empty(0, object),
     )  # fmt: skip
-    starts = np.cumsum([0, *sizes[:-1]]).tolist()
-    return list(zip(starts, together.to_delayed(), strict=True))
+    # Pandas objects are sliced as they are, since an array would lose their names and time zones.
+    labelled = {name: data for name, data in given.items() if name not in indexed}
+    return [
+        (start, [arrays, {name: data.iloc[start:stop] for name, data in labelled.items()}])
+        for (start, stop), arrays in zip(pairwise(bounds), together.to_delayed(), strict=True)
+    ]
 
 
 def _by_name(names: tuple[str, ...], *parts: Data) -> dict[str, Data]:
@@ -100,11 +116,11 @@ def _digest_chunk(
     index: int,
     start: int | None,
     highest_degree: Callable[[int], int],
-    chunk: Mapping[str, Data],
+    chunk: list[dict[str, Data]],
     **shared: Any,
 ) -> Digest | None:
     try:
-        data = observe(**chunk, **shared)
+        data = observe(**ChainMap(*chunk, shared))
     except NoRows:
         return None
     except (TypeError, ValueError) as error:

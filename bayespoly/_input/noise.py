@@ -50,6 +50,12 @@ class Noise:
         root /= marginal.scale
         return cls("sigmas", marginal.scale, marginal.precision, root)
 
+    def renormalised(self) -> "Noise":
+        """With a mean precision of 1 again, after some points have gone."""
+        if self.precision is None:
+            return self
+        return self._normalised(self.kind, self.scale, self.precision.copy())
+
     @classmethod
     def _normalised(cls, kind: NoiseKind, scale: float, precision: Array) -> "Noise":
         mean = float(precision.mean())

@@ -37,14 +37,13 @@ class Observations:
     kept: Mask | None = None
     #: Further per-point arguments, by name, for the same rows.
     extra: Mapping[str, Array] = field(default_factory=dict)
+    #: How many of the dropped rows were exact copies of others.
+    copies: int = 0
 
     @property
     def rows(self) -> Integers:
         """Each point's position in the user's arrays."""
         return np.arange(len(self.y)) if self.kept is None else np.flatnonzero(self.kept)
-
-    def first_at_each_x(self) -> Integers:
-        return np.sort(np.unique(self.x, axis=0, return_index=True)[1])
 
     def only(self, chosen: Mask) -> "Observations":
         """Some of the points, whose noise must be independent. Precisions keep their scale."""
@@ -132,7 +131,7 @@ def check_indexes(arguments: Mapping[str, Data]) -> None:
     """Rows are paired by position, so their labels must not say otherwise."""
     first: dict[object, tuple[str, Any]] = {}
     for name, data in arguments.items():
-        for dimension, index in _row_labels(data, square=name == "noise_cov"):
+        for dimension, index in _row_labels(data):
             other, theirs = first.setdefault(dimension, (name, index))
             if len(index) == len(theirs) and not index.equals(theirs):
                 raise ValueError(
@@ -142,14 +141,12 @@ def check_indexes(arguments: Mapping[str, Data]) -> None:
                 )
 
 
-def _row_labels(data: Data, square: bool) -> list[tuple[object, Any]]:
-    """Indexes, with the name of xarray's dimension; those of pandas all go under None."""
+def _row_labels(data: Data) -> list[tuple[object, Any]]:
+    """The index, if any, with the name of xarray's dimension; those of pandas go under None."""
     if is_pandas(data, "Series", "DataFrame"):
-        return [(None, index) for index in data.axes[: 1 + square]]
+        return [(None, data.index)]
     along = list(data.dims)[:1] if hasattr(data, "coords") and hasattr(data, "dims") else ()
-    return [
-        (dimension, data.indexes[dimension]) for dimension in along if dimension in data.indexes
-    ]
+    return [(name, data.indexes[name]) for name in along if name in data.indexes]
 
 
 def _read_inputs(x: Data, y: Data) -> tuple[list[Column], Variables]:

@@ -91,14 +91,14 @@ def read_through(through: Data, variables: Variables) -> Array:
 
 
 def _in_order(table: Data, variables: Variables) -> list[tuple[Any, ...]]:
-    """The rows of a table; where it names all the inputs, with those first and in their order."""
+    """The rows of a table, with the inputs first and in their order."""
     labels = {input_name(label): label for label in column_names(table)}
-    first = variables.names if set(variables.names) <= set(labels) else ()
-    if variables.named and len(variables.axes) > 1 and not first:
+    if not set(variables.names) <= set(labels):
         raise ValueError(
-            f"through has the columns {list(labels)}. It needs {variables.names} and y."
+            f"through has the columns {list(labels)}. It needs {variables.names} and one for y; or "
+            "pass a list of points, as in through=[(0, 0)]."
         )
-    names = [*first, *(name for name in labels if name not in first)]
+    names = [*variables.names, *(name for name in labels if name not in variables.names)]
     columns = (table[labels[name]] for name in names)
     return list(zip(*(c if np.ndim(c) else [c] for c in columns), strict=True))
 

@@ -176,7 +176,7 @@ def fit_many(
     array([1, 2])
     """
     recipe = Recipe.read(degree, prior, degree_prior)
-    table = Table.read(x, Y, sigma, weights, missing)
+    table = Table.read(x, Y, sigma, weights, missing, recipe)
     fits = _collect(table, recipe, through, progress)
     if rising := np.count_nonzero(recipe.still_rising(fits.degree, table.shared.x.shape[1])):
         warnings.warn(

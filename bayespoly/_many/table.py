@@ -10,6 +10,8 @@ from bayespoly._distributions.distribution import blocks
 from bayespoly._input.columns import is_pandas, read_column
 from bayespoly._input.noise import NoiseKind, at_most_one
 from bayespoly._input.observations import Observations, check_indexes, observe, refuse_bad_noise
+from bayespoly._model.copies import Repeats
+from bayespoly._model.recipe import Recipe
 from bayespoly._types import Array, Data, Mask, Missing
 
 _BLOCK_VALUES = 2**21
@@ -38,9 +40,12 @@ class Table:
     noise: Array
     #: Of each series, if `values` is too large to copy and so is still the caller's array.
     checksums: NDArray[np.uint64] | None
+    repeats: Repeats | None
 
     @classmethod
-    def read(cls, x: Data, y: Data, sigma: Data, weights: Data, missing: Missing) -> "Table":
+    def read(
+        cls, x: Data, y: Data, sigma: Data, weights: Data, missing: Missing, recipe: Recipe
+    ) -> "Table":
         at_most_one(sigma=sigma, weights=weights)
         check_indexes({"x": x, "Y": y, "sigma": sigma, "weights": weights})
         sigma, weights = _matched(sigma, "sigma", y), _matched(weights, "weights", y)
@@ -55,9 +60,10 @@ class Table:
         shared = _read_x(x, values.shape, missing)
         names = tuple(map(str, y.columns)) if is_pandas(y, "DataFrame") else None
         kind, noise = _read_noise(sigma, weights, values.shape, missing)
+        repeats = Repeats.of(shared.x, kind, recipe)
         if values.size <= _MAX_COPIED:
-            return cls(shared, values.copy(), names, missing, kind, noise, None)
-        return cls(shared, values, names, missing, kind, noise, _checksums(values))
+            return cls(shared, values.copy(), names, missing, kind, noise, None, repeats)
+        return cls(shared, values, names, missing, kind, noise, _checksums(values), repeats)
 
     def __len__(self) -> int:
         return int(self.values.shape[1])
@@ -87,6 +93,8 @@ class Table:
                 present[kept],
                 spread if len(spread) == 1 else spread[kept],
             )
+        if self.repeats is not None and (copies := self.repeats.copies(y.T, present.T).T).any():
+            y, present = np.where(copies, 0, y), present & ~copies
         return Block(y.T, present.T, spread.T)
 
     def observations(self, index: int) -> Observations:

@@ -62,9 +62,9 @@ class Recipe:
             evidence = self.prior.log_evidence(problem, degrees)
         return Selection.weigh(degrees, evidence, self.degree_prior), conditioned
 
-    def drops_copies(self, problem: Problem) -> bool:
-        """Whether the data have repeats that agree exactly, and the prior counts them once."""
-        return problem.copies is not None and isinstance(self.prior, Smooth)
+    @property
+    def chooses_degree(self) -> bool:
+        return self.degrees is None or len(self.degrees) > 1
 
     def still_rising(self, best: Integers | int, inputs: int) -> Any:
         """Whether the default candidates stopped short of the degree that the data ask for."""

@@ -12,6 +12,7 @@ from bayespoly._factor.basis import Basis
 from bayespoly._factor.digest import Digest
 from bayespoly._input.observations import Observations
 from bayespoly._input.variables import Variables
+from bayespoly._model.copies import copies_note
 from bayespoly._model.recipe import Recipe
 from bayespoly._model.retained import Retained
 from bayespoly._posterior.average import Average
@@ -55,7 +56,8 @@ class State:
         )
         retained = None if data is None else Retained.of(data)
         solved = {} if conditioned is None else {int(selection.degrees[0]): conditioned}
-        return cls(digest, recipe, selection, {}, retained, solved=solved)
+        notes = {} if data is None else copies_note(data)
+        return cls(digest, recipe, selection, {}, retained, notes=notes, solved=solved)
 
     @property
     def variables(self) -> Variables:

@@ -10,8 +10,6 @@ from bayespoly._factor.triangles import rotate
 from bayespoly._types import Array, Index, Integers, Mask
 
 _EPSILON = np.finfo(float).eps
-#: Fewer distinct x, counted once each, would leave nothing to tell a curve from the noise by.
-_FEWEST_LEVELS = 4
 
 
 class TooFewPoints(ValueError):
@@ -46,8 +44,6 @@ class Problem:
     #: The sum of squares that rounding alone would leave.
     rounding: Array
     log_precision: Array
-    #: How often each point is there on average, if its repeats agree exactly; None if once.
-    copies: Array | None = None
 
     @classmethod
     def of(cls, factor: Factor, through: Array) -> "Problem":
@@ -68,7 +64,7 @@ class Problem:
         noise = factor.noise_scale / unit if factor.noise_known else None
         problem = cls(
             basis, None, basis.orders, triangle, target, misfit, origin, unit, count, noise,
-            rounding, log_precision, _copies(factor, target),
+            rounding, log_precision,
         )  # fmt: skip
         return problem._passing(through) if len(through) else problem
 
@@ -106,22 +102,7 @@ class Problem:
     def select(self, series: Index) -> "Problem":
         names = ["target", "misfit", "origin", "unit", "count", "rounding", "log_precision"]
         names += ["noise"] * (self.noise is not None) + ["triangle"] * (len(self.triangle) > 1)
-        names += ["copies"] * (self.copies is not None)
         return replace(self, **{name: getattr(self, name)[series] for name in names})
-
-    def without_copies(self) -> "Problem":
-        """Repeats that agree exactly, counted once: they would prove that there is no noise."""
-        if (copies := self.copies) is None:
-            return self
-        return replace(
-            self,
-            triangle=self.triangle / np.sqrt(copies)[:, None, None],
-            target=self.target / np.sqrt(copies)[:, None],
-            misfit=self.misfit / copies,
-            rounding=self.rounding / copies,
-            count=np.rint(self.count / copies),
-            copies=None,
-        )
 
     def centred_on(self, free: Array) -> "Problem":
         """The same problem, with the free coefficients counted from `free`."""
@@ -172,16 +153,6 @@ class Problem:
             target=target,
             misfit=self.misfit + np.vecdot(rest, rest),
         )
-
-
-def _copies(factor: Factor, target: Array) -> Array | None:
-    """Repeats agree exactly if the term that lets the curve meet every level leaves nothing."""
-    levels = factor.distinct
-    if factor.noise_known or not _FEWEST_LEVELS <= levels < factor.basis.size:
-        return None
-    left = np.vecdot(target[:, levels:], target[:, levels:]) + factor.residual**2
-    agree = (left < 1e-12 * target[:, levels - 1] ** 2) & (factor.count > levels)
-    return np.where(agree, factor.count / levels, 1.0) if agree.any() else None
 
 
 def _first_independent(matrix: Array) -> list[int]:

@@ -9,7 +9,7 @@ import numpy as np
 from bayespoly._factor.basis import Basis
 from bayespoly._input.axis import Axis
 from bayespoly._input.columns import read_column
-from bayespoly._input.variables import Variables
+from bayespoly._input.variables import Variables, input_name
 from bayespoly._model.state import State
 from bayespoly._types import Array, Data
 
@@ -67,8 +67,8 @@ class Box:
 def find_input(variables: Variables, key: object, argument: str) -> int:
     """The position of an input that is given by name or by position."""
     names = variables.names
-    if isinstance(key, str) and key in names:
-        return names.index(key)
+    if input_name(key) in names:
+        return names.index(input_name(key))
     if isinstance(key, int | np.integer) and -len(names) <= key < len(names):
         return int(key) % len(names)
     raise ValueError(

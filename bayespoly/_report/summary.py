@@ -100,10 +100,6 @@ def _noise(state: State) -> str:
         return f"{size}, as stated."
     freedom = f", with {best.dof:,.0f} degree{'s' * (best.dof != 1)} of freedom"
     text = f"{size}{freedom * math.isfinite(best.dof)}."
-    if state.recipe.drops_copies(state.problem):
-        return (
-            f"{text} Repeats agree exactly, so they count once; if they are rounded, pass sigma=."
-        )
     if best.noise < _EXACT * np.abs(best.mean).sum():
         return f"{text} The points lie exactly on the curve; if they are rounded, pass sigma=."
     return text

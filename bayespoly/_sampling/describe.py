@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bayespoly._model.copies import copies_note
 from bayespoly._model.recipe import Recipe
 from bayespoly._model.retained import Retained
 from bayespoly._model.state import SAMPLING, State
@@ -39,7 +40,7 @@ def describe(search: Search, idata_options: Mapping[str, Any]) -> State:
     state = State(
         setting.digest, recipe, selection, dict(posteriors), Retained.of(setting.data), SAMPLING
     )
-    notes = {"Noise": _noise(setting, posteriors[state.degree])}
+    notes = {"Noise": _noise(setting, posteriors[state.degree]), **copies_note(setting.data)}
     effort = search.runs[state.degree].effort
     chains = f"{effort.chains} chain{'s' * (effort.chains > 1)} of {effort.draws:,} draws"
     notes["Sampler"] = f"NUTS, {chains}. {convergence} {convergence.advice()}".strip()

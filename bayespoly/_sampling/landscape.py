@@ -84,6 +84,9 @@ def _by_cell(target: Target, frame: Frame, cell: int, rows: Rows) -> list[Mode]:
 
     count, (level, first) = len(DECAYS), divmod(cell, len(DECAYS))
     for decay in sorted(range(count), key=lambda decay: abs(decay - first)):
+        if decay != first:  # Another decay's mode can be too far out for Newton's method to return.
+            noise = float(np.exp(frame.centre[target.problem.size]))
+            frame = target.closed_form_frame(level * count + decay, noise)
         middle = visit(level * count + decay, frame)
         for levels in (range(level + 1, len(LEVELS)), range(level - 1, -1, -1)):
             last = middle

@@ -5,9 +5,11 @@ from typing import Literal
 import numpy as np
 
 from bayespoly._factor.chunked import is_chunked
+from bayespoly._factor.digest import Digest
 from bayespoly._input.columns import in_days
 from bayespoly._input.observations import observe
 from bayespoly._input.options import MAX_DEGREE, Degrees, check_choice, read_whole
+from bayespoly._model.copies import without_copies
 from bayespoly._model.recipe import Recipe
 from bayespoly._model.retained import Retained
 from bayespoly._sampling.fit import SampledFit
@@ -105,8 +107,9 @@ def sample(
         raise TypeError("Sampling needs the data in memory. Call .compute() first, or use bp.fit.")
     x_sigma = None if x_sigma is None else in_days(x_sigma, "x_sigma")
     data = observe(x, y, sigma=sigma, weights=weights, missing=missing, x_sigma=x_sigma)
-    data = Retained.of(data).get() or data
-    setting = Setting.of(data, recipe, through, likelihood == "student", noise_degree)
+    data = without_copies(Retained.of(data).get() or data, recipe)
+    digest = Digest.of(data, recipe.highest_degree(data.x.shape[1])).passing(through)
+    setting = Setting(data, digest, recipe, likelihood == "student", noise_degree)
     setting.check_size()
 
     from bayespoly._sampling.degrees import Search

@@ -1,6 +1,6 @@
 """The data and the model that the user asked for, checked against each other."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,7 @@ from bayespoly._posterior.problem import Problem
 from bayespoly._posterior.selection import prior_weights
 from bayespoly._posterior.true_x import nodes_of
 from bayespoly._sampling.inputs import Kind
-from bayespoly._types import Array, Data, Integers, Mask
+from bayespoly._types import Array, Integers, Mask
 from bayespoly.priors import Gaussian, Smooth
 
 MAX_SAMPLED_TERMS = 300
@@ -31,17 +31,6 @@ class Setting:
     recipe: Recipe
     student: bool
     noise_degree: int
-
-    @classmethod
-    def of(
-        cls, data: Observations, recipe: Recipe, through: Data, student: bool, noise_degree: int
-    ) -> "Setting":
-        degree = recipe.highest_degree(data.x.shape[1])
-        digest = Digest.of(data, degree).passing(through)
-        if recipe.drops_copies(Problem.of(digest.factor, digest.through)):
-            data = data.only(np.isin(np.arange(len(data.y)), data.first_at_each_x()))
-            digest = Digest.of(data, degree).passing(through)
-        return cls(data, digest, recipe, student, noise_degree)
 
     def __post_init__(self) -> None:
         if self.noise_degree and self.noise_stated:
@@ -144,8 +133,7 @@ class Setting:
         factor = self.digest.factor
         if inliers is not None and not inliers.all():
             factor = Factor.of(self.data.only(inliers), degree).widened(factor.basis.up_to(degree))
-        # The model reads every row that it is given, so it must count them all.
-        return replace(Problem.of(factor, self.digest.through).up_to(degree), copies=None)
+        return Problem.of(factor, self.digest.through).up_to(degree)
 
     @cached_property
     def root_precision(self) -> Array:

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.linalg import block_diag, solve_triangular
 from scipy.special import gammaln
 
-from bayespoly._posterior.conditioned import Conditioned
 from bayespoly._posterior.problem import Problem
 from bayespoly._posterior.protocol import Sample
 from bayespoly._posterior.solver import Cells, Solution
@@ -62,7 +61,8 @@ class Target:
             rounding, learns_noise, found,
         )  # fmt: skip
         cell = int(pilot.weights.argmax())
-        return target, target._first_frame(pilot, cell), cell
+        scale = float(pilot.moments().noise[0] / problem.unit[0])
+        return target, target.closed_form_frame(cell, scale), cell
 
     def rows(self) -> Rows:
         if self.setting.plain:
@@ -156,9 +156,9 @@ class Target:
             constant += DOF_SHAPE * np.log(DOF_RATE) - gammaln(DOF_SHAPE)
         return float(constant)
 
-    def _first_frame(self, pilot: Conditioned, cell: int) -> Frame:
+    def closed_form_frame(self, cell: int, noise: float) -> Frame:
+        """That of one cell under normal noise of this size, from which to climb."""
         size, count = self.problem.size, self.problem.count[0]
-        noise = pilot.moments().noise[0] / self.problem.unit[0]
         if self.learns_noise:
             noise = max(noise, np.sqrt(self.rounding / count))
         ((_, triangles, rotated),) = Solution(self.problem, self.cells[cell : cell + 1])

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 from bayespoly._input.observations import Observations, observe
 from bayespoly._input.options import Degrees
 from bayespoly._input.variables import Variables
+from bayespoly._model.copies import without_copies
+from bayespoly._model.recipe import Recipe
 from bayespoly._posterior.selection import Selection
 from bayespoly._types import Data, Missing
 from bayespoly.least_squares._degrees import Ladder
@@ -60,7 +62,9 @@ def compare(
     data = observe(x, y, sigma=sigma, weights=weights, noise_cov=noise_cov, missing=missing)
     unseen = None if test is None else _read_test(test, data.variables, missing)
     ladder = Ladder.of(data, degrees, through)
-    evidence = Smooth().log_evidence(ladder.problem, ladder.degrees)[0]
+    once = without_copies(data, Recipe(Smooth(), tuple(ladder.degrees.tolist())))
+    problem = ladder.problem if once is data else Ladder.of(once, ladder.degrees, through).problem
+    evidence = Smooth().log_evidence(problem, ladder.degrees)[0]
     columns = {
         "rmse": ladder.rmse(),
         "r2": ladder.r2(),

@@ -2,7 +2,7 @@
 
 import numbers
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 
@@ -26,6 +26,8 @@ _NAMES = {
     "kfold": "k-fold RMS error",
     "holdout": "hold-out RMS error",
 }
+_SPELLINGS: dict[str, Criterion] = {name: name for name in get_args(Criterion)}
+_SPELLINGS |= {"leave-one-out": "loo", "k-fold": "kfold", "hold-out": "holdout"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,7 +36,7 @@ class SelectedFit(Fit):
 
     @property
     def criterion(self) -> str:
-        """The name of the criterion, as it was passed."""
+        """The name of the criterion, such as "aicc"."""
         return str(self._state.details["criterion"])
 
     @property
@@ -105,6 +107,7 @@ def select(
     >>> fit.degree, list(fit.scores)
     (2, [0, 1, 2, 3, 4, 5])
     """
+    criterion = _SPELLINGS.get(str(criterion).lower(), criterion)
     check_choice("criterion", criterion, list(_NAMES))
     data = observe(x, y, sigma=sigma, weights=weights, noise_cov=noise_cov, missing=missing)
     ladder = Ladder.of(data, degrees, through)

@@ -39,7 +39,7 @@ class Smooth(Prior):
     """
 
     def condition(self, problem: Problem) -> Conditioned:
-        problem, cells = problem.without_copies(), self.cells(problem)
+        cells = self.cells(problem)
         spectrum = Spectrum.of(problem, _ROOT_FIRST / cells.scales[0, : len(DECAYS), cells.flat :])
 
         def solve(start: int, stop: int) -> Solved:
@@ -51,7 +51,7 @@ class Smooth(Prior):
         return Conditioned(solution, weights[..., 0], evidence[:, 0])
 
     def log_evidence(self, problem: Problem, degrees: Integers) -> Array:
-        highest = problem.without_copies().up_to(int(degrees.max()))
+        highest = problem.up_to(int(degrees.max()))
 
         def solve(start: int, stop: int) -> Solved:
             return Solution(highest, _at_levels(self.cells(highest), start, stop))

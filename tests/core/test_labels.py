@@ -18,7 +18,7 @@ def test_data_arrays_must_share_their_coordinate():
 
 
 def test_a_covariance_must_share_the_index():
-    cov = pd.DataFrame(np.diag(1 + T))
+    cov = pd.DataFrame(np.diag(1 + T), columns=list("abcdefghijkl"))
     assert_allclose(
         bp.fit(T, pd.Series(Q), noise_cov=cov).coef, bp.fit(T, Q, sigma=np.sqrt(1 + T)).coef
     )
@@ -32,6 +32,7 @@ def test_columns_labelled_by_numbers_are_matched_too(labels):
     fit = bp.fit(x, Q, 1)
     assert_array_equal(fit.predict(x[labels[::-1]]), fit.predict(x.to_numpy()))
     assert fit.terms[1] == f"x{labels[0]}"
+    assert_allclose(fit.derivative(by=labels[0]).predict([0, 0]), fit.coef[1])
 
 
 def test_exact_points_are_matched_by_name():
@@ -40,6 +41,8 @@ def test_exact_points_are_matched_by_name():
     assert_allclose(fit.predict([3, 1]), 7)
     with pytest.raises(ValueError, match="It needs"):
         bp.fit(x, Q, 2, through=pd.DataFrame({"y": [7.0], "b": [1.0], "c": [3.0]}))
+    with pytest.raises(ValueError, match="list of points"):
+        bp.fit(T, Q, through={0: 0, 1: 5})
 
 
 def test_the_noise_of_many_series_is_matched_by_name():

@@ -11,23 +11,50 @@ import bayespoly as bp
 
 STANDARDS = np.arange(0.0, 11, 2)
 READINGS = np.array([0, 0.21, 0.39, 0.61, 0.80, 1.01])
+GRID = np.array(list(itertools.product(range(4), repeat=2)), float)
+NOISE = np.random.default_rng(0).normal(0, 0.2, 40)
 
 
-@pytest.mark.parametrize(("x", "y"), [(STANDARDS, READINGS), wave(20)])
-def test_repeats_that_agree_exactly_count_once(x, y):
-    once, thrice = bp.fit(x, y), bp.fit(np.tile(x, 3), np.tile(y, 3))
-    assert_same_fit(thrice, once, x)
-    assert_same_fit(once.update(x, y), once, x)
-    assert "they count once" in " ".join(thrice.summary().split())
-    assert not bp.fit(x.repeat(50), y.repeat(50)).diagnostics().findings
+@pytest.mark.parametrize("degree", [None, range(6)], ids=str)
+@pytest.mark.parametrize(
+    ("x", "y"),
+    [
+        (STANDARDS, READINGS),
+        wave(40),
+        (np.geomspace(1, 1000, 20), np.geomspace(1, 1000, 20) + NOISE[:20]),
+        (GRID, GRID @ [1, 2] + NOISE[:16]),
+    ],
+)
+def test_repeats_that_agree_exactly_count_once(x, y, degree):
+    rows = np.arange(len(y)).repeat(np.resize([1, 3, 400], len(y)))
+    weights = 1 + np.arange(len(y)) % 2
+    once = bp.fit(x, y, degree, weights=weights)
+    copied = bp.fit(x[rows], y[rows], degree, weights=weights[rows])
+    assert_same_fit(copied, once, x)
+    assert_allclose(copied.diagnostics().elpd, once.diagnostics().elpd)
+    assert f"{len(rows) - len(y):,} rows were left out" in copied.summary()
+    table = bp.compare(x[rows], y[rows], degree, weights=weights[rows])
+    assert_allclose(table["probability"], once.selection.probability, atol=1e-9)
+
+
+def test_one_row_entered_twice():
+    x, y = wave(12)
+    assert_same_fit(bp.fit(np.append(x, x[5]), np.append(y, y[5])), bp.fit(x, y), x)
+
+
+def test_a_fixed_degree_or_a_stated_noise_counts_every_row():
+    x, y = STANDARDS.repeat(2), READINGS.repeat(2)
+    assert bp.fit(x, y, 1).dof == 11
+    assert len(bp.fit(x, y, sigma=0.01).diagnostics().rows) == 12
 
 
 def test_among_many_series_only_those_with_copies_are_affected():
     x, y = STANDARDS.repeat(2), READINGS.repeat(2)
-    Y = np.column_stack([y, y + 1e-3 * np.cos(np.arange(12))])
-    fits = bp.fit_many(x, Y)
-    assert fits.dof.tolist() == [5, 11]
-    assert_allclose(fits.band(x).upper.T, [fit.band(x).upper for fit in fits])
+    Y = np.column_stack([y, y + 1e-3 * np.cos(np.arange(12)), y])
+    Y[[0, 4, 5], 2] = np.nan
+    fits = bp.fit_many(x, Y, missing="drop")
+    assert fits.count.tolist() == [6, 12, 5]
+    assert_allclose(fits.band(x).upper.T, [bp.fit(x, y, missing="drop").band(x).upper for y in Y.T])
 
 
 def test_precise_repeats_are_not_copies():

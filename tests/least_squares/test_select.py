@@ -94,3 +94,11 @@ def test_other_candidates_can_be_fitted(wave):
 def test_refuses_bad_options(wave, options, message):
     with pytest.raises(ValueError, match=message):
         select(*wave, **options)
+
+
+@pytest.mark.parametrize(
+    ("written", "name"), [("AICc", "aicc"), ("k-fold", "kfold"), ("Leave-one-out", "loo")]
+)
+def test_criteria_as_they_are_usually_written(written, name):
+    x = np.arange(20.0)
+    assert bp.least_squares.select(x, np.cos(x), range(3), written).criterion == name

@@ -89,6 +89,16 @@ def test_outliers_do_not_throw_the_degree(sample):
     assert sample(X, y, likelihood="student").degree == 3
 
 
+def test_a_high_degree_under_heavy_tails(sample):
+    """The modes of neighbouring cells of the prior lie very far apart here."""
+    y = [215, 158, 216, 272, 273, 294, 289, 389, 465, 510, 511, 540, 568, 667, 644, 677, 687, 764,
+         657, 722, 748, 721, 749, 715, 671, 747, 753, 791, 777, 746, 765, 724, 730, 734, 683, 657,
+         669, 732, 744, 561]  # fmt: skip
+    fit = sample(np.linspace(0, 10, 40), np.divide(y, 100), range(17), likelihood="student")
+    assert np.isfinite(fit.selection.log_evidence).all()
+    assert_allclose(fit.predict(7), 7.4, atol=0.4)
+
+
 def test_clean_data_have_no_outliers(sample):
     fit = sample(X, CUBIC + 0.1 * NOISE, 3, likelihood="student")
     assert not fit.outliers().size

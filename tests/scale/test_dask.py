@@ -118,3 +118,15 @@ def test_bad_input():
         bp.fit(x, y, noise_cov=np.eye(2))
     with pytest.raises(ValueError, match="do not line up"):
         bp.fit(dd.from_pandas(pd.Series(X), npartitions=2), y)
+
+
+def test_pandas_beside_dask_keeps_its_labels():
+    x = pd.DataFrame({"p": X, "day": pd.date_range("2020", periods=len(X), freq="h", tz="UTC")})
+    y = da.from_array(Y, 700)
+    fit, whole = bp.fit(x, y, 2, sigma=y.std()), bp.fit(x, Y, 2, sigma=Y.std())
+    assert fit.terms == whole.terms
+    np.testing.assert_allclose(fit.band(x[["day", "p"]]), whole.band(x))
+    with pytest.raises(ValueError, match="different indexes"):
+        bp.fit(x, y, weights=pd.Series(np.ones(len(X)))[::-1])
+    with pytest.raises(TypeError, match="DataFrame"):
+        bp.fit({"p": y, "q": y}, y)

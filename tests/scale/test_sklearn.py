@@ -11,9 +11,12 @@ from support.data import assert_same_fit, wave
 import bayespoly as bp
 from bayespoly.sklearn import BayesianPolynomialRegressor
 
+PRECISIONS = {"check_sample_weight_equivalence_on_dense_data": "weights are precisions, not counts"}
+
 
 @parametrize_with_checks(
-    [BayesianPolynomialRegressor(), BayesianPolynomialRegressor(2, prior=bp.priors.Smooth())]
+    [BayesianPolynomialRegressor(), BayesianPolynomialRegressor(2, prior=bp.priors.Smooth())],
+    expected_failed_checks=lambda estimator: PRECISIONS,
 )
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
