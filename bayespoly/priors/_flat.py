@@ -50,5 +50,10 @@ class Flat(Prior):
 
 def determined(problem: Problem) -> Mask:
     """For each design, whether no combination of its columns is lost in their rounding."""
-    singular = np.linalg.svd(problem.triangle, compute_uv=False)
-    return np.asarray((singular > 1e-14 * np.sqrt(problem.count.max())).all(axis=1))
+    triangle, least = problem.triangle, 1e-14 * np.sqrt(problem.count.max())
+    # The determinant bounds the least singular value from below, which settles most cases.
+    size = np.sqrt(np.square(triangle).sum(axis=(1, 2)) + 1e-300)
+    enough = np.asarray(size * np.abs(triangle.diagonal(0, 1, 2).T / size).prod(axis=0) > least)
+    if not enough.all():
+        enough[~enough] = (np.linalg.svd(triangle[~enough], compute_uv=False) > least).all(axis=1)
+    return enough
