@@ -60,8 +60,7 @@ class Fit(Answers):
         """
         from bayespoly._report.arviz import to_arviz
 
-        extras = {"log_likelihood": log_likelihood, "posterior_predictive": posterior_predictive}
-        return to_arviz(self._state, draws=draws, chains=chains, seed=seed, **extras)
+        return to_arviz(self._state, draws, chains, seed, log_likelihood, posterior_predictive)
 
     def update(
         self,

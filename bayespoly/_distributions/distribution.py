@@ -9,7 +9,7 @@ import numpy as np
 
 from bayespoly._distributions.describe import describe
 from bayespoly._input.axis import Axis
-from bayespoly._input.columns import read_column, read_numbers, refuse
+from bayespoly._input.columns import read_numbers, refuse
 from bayespoly._input.options import read_level, read_whole
 from bayespoly._types import Array, Data, Index, Seed
 
@@ -116,7 +116,7 @@ class Distribution:
         return f"median {median}, 95% interval {lower} to {upper}"
 
     def _measure(self, value: Data) -> Array:
-        return self._axis.measure(read_column(value, "value", self._axis.kind == "date"))
+        return self._axis.measure(self._axis.column(value, "value"))
 
     def _each(self, compute: Callable[[Marginals], Array], leading: tuple[int, ...] = ()) -> Array:
         result = np.empty((*leading, math.prod(self.shape)))

@@ -31,7 +31,7 @@ def digest_chunks(x: Data, y: Data, highest_degree: Callable[[int], int], **opti
         raise ValueError("noise_cov ties all rows together, so it cannot be used with Dask input.")
     if isinstance(x, dict):
         raise TypeError("With Dask, pass several inputs as a DataFrame or as one array of columns.")
-    per_row = {"x": x, "y": y} | {name: data for name, data in options.items() if _has_rows(data)}
+    per_row = {"x": x, "y": y} | {name: data for name, data in options.items() if np.ndim(data)}
     check_indexes({name: data for name, data in per_row.items() if not is_chunked(data)})
     shared = {name: value for name, value in options.items() if name not in per_row}
     level = [
@@ -49,10 +49,6 @@ def digest_chunks(x: Data, y: Data, highest_degree: Callable[[int], int], **opti
         axes = (replace(axes[0], name=name_of(x, "x")),)
     response = name_of(y, digest.variables.response)
     return replace(digest, variables=replace(digest.variables, axes=axes, response=response))
-
-
-def _has_rows(data: Data) -> bool:
-    return bool(data.ndim if is_chunked(data) else np.ndim(data))
 
 
 def _aligned(arguments: Mapping[str, Data]) -> list[tuple[int | None, Any]]:

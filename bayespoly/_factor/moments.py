@@ -55,9 +55,9 @@ def gram(basis: Basis, rows: Rows, pilot: Array | None = None) -> Array:
         # A matrix product first copies its operands, which pays only if there are many sums.
         if sums.size <= 24:
             sums += np.vecdot(large[:, None], small)
-            continue
-        for start in range(0, len(block), _PRODUCT):
-            sums += large[:, start : start + _PRODUCT] @ small[:, start : start + _PRODUCT].T
+        else:
+            for start in range(0, len(block), _PRODUCT):
+                sums += large[:, start : start + _PRODUCT] @ small[:, start : start + _PRODUCT].T
 
     size, k = degree + 1, np.arange(degree + 1)
     moments = to_chebyshev @ sums[:large_count].ravel()

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from bayespoly._input.columns import Column
-from bayespoly._types import Array
+from bayespoly._input.columns import Column, read_column
+from bayespoly._types import Array, Data
 
 Kind = Literal["number", "date", "duration"]
 _KINDS: dict[str, Kind] = {"f": "number", "M": "date", "m": "duration"}
@@ -42,6 +42,10 @@ class Axis:
             return "days" if self.kind == "duration" else ""
         start = str(np.datetime_as_string(self.origin, unit="auto")).replace("T", " ")
         return f"days since {start}" + (" UTC" if self.zone else "")
+
+    def column(self, data: Data, argument: str) -> Column:
+        """The user's values for this axis; where it holds dates, text is read as dates."""
+        return read_column(data, argument, dated=self.kind == "date")
 
     def measure(self, column: Column) -> Array:
         """The column as floats on this axis."""
@@ -83,6 +87,12 @@ class Axis:
         """Distances along this axis, which for dates are durations."""
         values = np.asarray(values)
         return (values if self.kind == "number" else _durations(values))[()]
+
+
+def in_days(data: Data, argument: str) -> Data:
+    """Durations as days; numbers as they are."""
+    column = read_column(data, argument)
+    return Axis.of(column, argument).measure(column) if column.values.dtype.kind == "m" else data
 
 
 def days_between(start: np.datetime64, dates: NDArray[Any] | np.datetime64) -> Array:

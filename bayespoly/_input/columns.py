@@ -66,12 +66,6 @@ def is_pandas(data: Data, *classes: str) -> bool:
     return pandas is not None and isinstance(data, tuple(getattr(pandas, c) for c in classes))
 
 
-def in_days(data: Data, argument: str) -> Data:
-    """Durations as days; numbers as they are."""
-    column = read_column(data, argument)
-    return column.values / np.timedelta64(1, "D") if column.values.dtype.kind == "m" else data
-
-
 def read_numbers(data: Data, argument: str) -> Array:
     """Finite floats, in the shape of `data`."""
     return read_column(data, argument).complete().numbers()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayespoly._input.axis import Axis
-from bayespoly._input.columns import Column, is_pandas, read_column
+from bayespoly._input.columns import Column, is_pandas
 from bayespoly._types import Array, Data
 
 
@@ -61,7 +61,7 @@ class Variables:
                 f"({', '.join(self.names)}). Pass one row per point and one column per input."
             )
         pairs = zip(columns.items(), self.axes, strict=True)
-        return [read_column(data, label, axis.kind == "date") for (label, data), axis in pairs]
+        return [axis.column(data, label) for (label, data), axis in pairs]
 
 
 def has_columns(x: Data) -> bool:

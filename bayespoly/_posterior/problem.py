@@ -56,9 +56,8 @@ class Problem:
         variation = np.vecdot(varying, varying) + misfit
         rounding = _EPSILON**2 * (512 * variation + factor.count * (level**2 + 0.1))
         each = np.empty((4, len(target)))
-        each[0], each[1], each[2] = misfit, factor.unit, factor.count
-        each[3] = factor.log_precision
-        misfit, unit, count, log_precision = each[0], each[1], each[2], each[3]
+        each[0], each[1], each[2], each[3] = misfit, factor.unit, factor.count, factor.log_precision
+        misfit, unit, count, log_precision = each
         origin = np.zeros(target.shape)
         origin[:, 0] = factor.offset
         noise = factor.noise_scale / unit if factor.noise_known else None

@@ -8,7 +8,6 @@ import numpy as np
 
 from bayespoly._factor.basis import Basis
 from bayespoly._input.axis import Axis
-from bayespoly._input.columns import read_column
 from bayespoly._input.variables import Variables, input_name
 from bayespoly._model.state import State
 from bayespoly._types import Array, Data
@@ -102,4 +101,4 @@ def _length(item: Data) -> int | None:
 
 
 def _measure(axis: Axis, end: Data) -> float:
-    return float(axis.measure(read_column(end, "bounds", axis.kind == "date").complete()))
+    return float(axis.measure(axis.column(end, "bounds").complete()))

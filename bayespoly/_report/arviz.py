@@ -19,11 +19,19 @@ _HAS_DATA_TREES = int(version("arviz").split(".")[0]) >= 1
 _SMALL, _LARGEST = 10_000_000, 500_000_000
 
 
-def to_arviz(state: State, *, draws: int, chains: int, seed: Seed, **options: Any) -> Any:
+def to_arviz(
+    state: State,
+    draws: int,
+    chains: int,
+    seed: Seed,
+    log_likelihood: bool | None,
+    posterior_predictive: bool,
+) -> Any:
     """Independent draws from the posterior of the most probable degree."""
     shape = read_whole(chains, "chains", 1), read_whole(draws, "draws", 1)
     rng = np.random.default_rng(seed)
-    return assemble(state, state.best.draw(shape[0] * shape[1], rng), shape, rng, **options)
+    sample = state.best.draw(shape[0] * shape[1], rng)
+    return assemble(state, sample, shape, rng, log_likelihood, posterior_predictive)
 
 
 def assemble(
@@ -31,11 +39,10 @@ def assemble(
     sample: Sample,
     shape: tuple[int, int],
     rng: np.random.Generator,
+    log_likelihood: bool | None,
+    posterior_predictive: bool,
     whitened: Array | None = None,
     statistics: Mapping[str, Array] | None = None,
-    *,
-    log_likelihood: bool | None = None,
-    posterior_predictive: bool = False,
 ) -> Any:
     """`sample` holds one chain after another, and `shape` is (chains, draws)."""
     names, basis = state.variables.names, state.digest.factor.basis

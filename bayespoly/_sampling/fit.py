@@ -153,12 +153,9 @@ class SampledFit(Fit):
             run = self._search.runs[self.degree]
             whitened = run.whitened[kept].copy()
             statistics = {name: values[kept].copy() for name, values in run.statistics.items()}
-        rng = np.random.default_rng(seed)
-        extras: Any = {
-            "log_likelihood": log_likelihood,
-            "posterior_predictive": posterior_predictive,
-        }
-        return assemble(self._state, sample, index[kept].shape, rng, whitened, statistics, **extras)
+        shape, rng = index[kept].shape, np.random.default_rng(seed)
+        extras = log_likelihood, posterior_predictive
+        return assemble(self._state, sample, shape, rng, *extras, whitened, statistics)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("idata", "model")}

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayespoly._factor.chunked import is_chunked
 from bayespoly._factor.digest import Digest
-from bayespoly._input.columns import in_days
+from bayespoly._input.axis import in_days
 from bayespoly._input.observations import observe
 from bayespoly._input.options import MAX_DEGREE, Degrees, check_choice, read_whole
 from bayespoly._model.copies import without_copies
