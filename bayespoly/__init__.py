@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from bayespoly import priors
 from bayespoly._diagnostics import Diagnostics
-from bayespoly._distributions.distribution import Band, Distribution
 from bayespoly._fit import Fit, fit
-from bayespoly._posterior.selection import Selection
+from bayespoly._model.selection import Selection
+from bayespoly._posterior.distribution import Band, Distribution
 from bayespoly._questions.calculus import Derivative
 from bayespoly._questions.extremum import Extremum
 from bayespoly._questions.inverse import Branch, Inverse

@@ -4,13 +4,13 @@ import os
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from bayespoly._data.observations import observe
+from bayespoly._data.options import Degrees
 from bayespoly._diagnostics import Diagnostics, diagnose, findings
-from bayespoly._factor.chunked import digest_chunks, is_chunked
-from bayespoly._factor.digest import Digest
-from bayespoly._input.observations import observe
-from bayespoly._input.options import Degrees
+from bayespoly._model.chunks import digest_chunks, is_chunked
 from bayespoly._model.copies import without_copies
-from bayespoly._model.recipe import Recipe
+from bayespoly._model.digest import Digest
+from bayespoly._model.model import Model
 from bayespoly._model.state import State
 from bayespoly._model.update import updated
 from bayespoly._questions.answers import Answers
@@ -149,18 +149,18 @@ def fit(
     >>> fit.degree, fit.coef.round(1)
     (2, array([ 1. ,  2. , -0.3]))
     """
-    recipe = Recipe.read(degree, prior, degree_prior)
+    model = Model.read(degree, prior, degree_prior)
     options = {"sigma": sigma, "weights": weights, "noise_cov": noise_cov}
-    state = solve(x, y, recipe, through=through, missing=missing, **options)
+    state = solve(x, y, model, through=through, missing=missing, **options)
     state.warn_if_still_rising()
     return Fit(state)
 
 
-def solve(x: Data, y: Data, recipe: Recipe, *, through: Data = None, **options: Any) -> State:
+def solve(x: Data, y: Data, model: Model, *, through: Data = None, **options: Any) -> State:
     """The closed form for the user's data. `options` are those of `observe`."""
     if is_chunked(x) or is_chunked(y):
-        digest = digest_chunks(x, y, recipe.highest_degree, **options)
-        return State.solve(digest.passing(through), recipe)
-    data = without_copies(observe(x, y, **options), recipe)
-    digest = Digest.of(data, recipe.highest_degree(data.x.shape[1]))
-    return State.solve(digest.passing(through), recipe, data)
+        digest = digest_chunks(x, y, model.highest_degree, **options)
+        return State.solve(digest.passing(through), model)
+    data = without_copies(observe(x, y, **options), model)
+    digest = Digest.of(data, model.highest_degree(data.x.shape[1]))
+    return State.solve(digest.passing(through), model, data)

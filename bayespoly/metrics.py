@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from bayespoly._factor.factor import unit_for
-from bayespoly._input.columns import read_numbers
-from bayespoly._input.observations import check_indexes
+from bayespoly._data.columns import read_numbers
+from bayespoly._data.observations import check_indexes
+from bayespoly._numerics.arrays import unit_for
 from bayespoly._types import Array, Data
 
 __all__ = ["r2", "rmse", "sse"]

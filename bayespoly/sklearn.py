@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import _safe_indexing, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from bayespoly._data.options import Degrees
 from bayespoly._fit import fit
-from bayespoly._input.options import Degrees
 from bayespoly._types import Array, Data
 from bayespoly.priors import Prior
 

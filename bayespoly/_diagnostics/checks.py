@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from bayespoly._data.axes import describe
 from bayespoly._diagnostics.classical import FTest, about_repeats, chi_square, f_test, lack_of_fit
 from bayespoly._diagnostics.outliers import Outliers
 from bayespoly._diagnostics.patterns import correlation, local_noise, unevenness
 from bayespoly._diagnostics.projection import Projection
 from bayespoly._diagnostics.scatter import Scatter
-from bayespoly._distributions.describe import describe
 from bayespoly._model.state import SAMPLING
 from bayespoly._types import Array, Integers
 
@@ -52,8 +52,8 @@ class Checks:
         if self.exact:
             return None
         clean, fitted = self._outliers.clean, self._outliers.fitted
-        design = self.scatter.design(self.scatter.sample, higher)
-        richer = Projection.of(design[clean], self._values[clean])
+        matrix = self.scatter.matrix(self.scatter.sample, higher)
+        richer = Projection.of(matrix[clean], self._values[clean])
         test = f_test(fitted, richer.squares, richer.dof, self.scatter.rounding)
         if test is None or test.p_value > _LEVELS["degree"]:
             return None
@@ -65,8 +65,8 @@ class Checks:
         remedy = f"Raise the degree, or let {call}(x, y) choose it."
         if state.degree < state.selection.degrees[-1] and self.contaminated:
             remedy = "Stray points hide this from the choice of degree, so see to them first."
-        elif state.recipe.degrees is None:
-            beyond = 2 * higher - 1 if state.basis.inputs == 1 else higher + 1
+        elif state.model.degrees is None:
+            beyond = 2 * higher - 1 if state.design.inputs == 1 else higher + 1
             remedy = f"Try higher degrees with degree=range({beyond})."
         return (
             f"Lack of fit: the data bend in a way that degree {self.degree} cannot follow. Degree "
@@ -132,8 +132,8 @@ class Checks:
                 f"{_rough(ratio)} times as much as the others, relative to what was given. Check "
                 f"that each value is {meaning}, or leave {given}= out."
             )
-        axis, basis = axes[variable], self.scatter.state.basis
-        there, here = (describe(axis, at, 2 * basis.radius[variable]) for at in (wide, narrow))
+        axis, design = axes[variable], self.scatter.state.design
+        there, here = (describe(axis, at, 2 * design.radius[variable]) for at in (wide, narrow))
         steady = abs(np.corrcoef(noise, np.arange(len(noise)))[0, 1]) > 0.85
         return (
             f"The noise varies{f' beyond what {given}= says' * bool(given)}: it is about "
@@ -180,7 +180,7 @@ class Checks:
 
     @cached_property
     def _design(self) -> Array:
-        return self.scatter.design(self.scatter.sample, self.degree)
+        return self.scatter.matrix(self.scatter.sample, self.degree)
 
     @cached_property
     def _outliers(self) -> Outliers:
@@ -240,11 +240,11 @@ class Checks:
         if self.exact or scatter.noise_varies:
             return None
         # Where the noise is widest its points may pass for outliers, so those count here too.
-        fitted, design, values = self._outliers.fitted, self._design, self._values
+        fitted, matrix, values = self._outliers.fitted, self._design, self._values
         sizes = np.abs(
-            np.where(clean, fitted.standardised(design, values), fitted.surprise(design, values))
+            np.where(clean, fitted.standardised(matrix, values), fitted.surprise(matrix, values))
         )
-        x, span = scatter.data.x[scatter.sample], fitted.orthonormal(design) * clean[:, None]
+        x, span = scatter.data.x[scatter.sample], fitted.orthonormal(matrix) * clean[:, None]
         weight = scatter.weight(scatter.sample) if scatter.data.noise.root is None else None
         variables = np.array([*x.T, *([] if weight is None else [weight])])
         shared = 0.0 if self._serial is None else self._serial[0] ** 2

@@ -12,8 +12,8 @@ from bayespoly._diagnostics.importance import reweigh
 from bayespoly._diagnostics.left_out import leave_out
 from bayespoly._diagnostics.projection import Projection
 from bayespoly._diagnostics.scatter import Scatter
-from bayespoly._factor.triangles import stack, triangle
 from bayespoly._model.state import State
+from bayespoly._numerics.qr import stack, triangle
 from bayespoly._posterior.draws import Draws
 from bayespoly._types import Array, Integers
 
@@ -104,14 +104,14 @@ def diagnose(state: State) -> Diagnostics:
     data = state.require_data("diagnostics()")
     scatter, best = Scatter(state, data), state.best
     stated, found = scatter.stated, verdict(scatter)
-    design = partial(scatter.design, degree=state.degree)
-    parts = (np.column_stack([design(block), scatter.values(block)]) for block in scatter.blocks)
+    matrix = partial(scatter.matrix, degree=state.degree)
+    parts = (np.column_stack([matrix(block), scatter.values(block)]) for block in scatter.blocks)
     fitted, repeats = Projection.from_triangle(stack(map(triangle, parts)), scatter.count), None
     if scatter.repeats_independent and may_repeat(data.x):
         values, weight = scatter.over_all(scatter.values), scatter.weight(slice(None))
         repeats = lack_of_fit(fitted, data.x, values, weight, scatter.rounding)
     if isinstance(best, Draws):
-        leverage = scatter.over_all(lambda block: fitted.leverage(design(block)))
+        leverage = scatter.over_all(lambda block: fitted.leverage(matrix(block)))
         left_out, pareto_k = reweigh(scatter, best, leverage)
     else:
         left_out, pareto_k = leave_out(scatter), None
@@ -124,5 +124,5 @@ def diagnose(state: State) -> Diagnostics:
         repeats,
         found.findings,
         data.rows[found.outliers],
-        fitted.dof > 0 and state.basis.size <= MAX_CHECKED_TERMS,
+        fitted.dof > 0 and state.design.size <= MAX_CHECKED_TERMS,
     )

@@ -10,8 +10,8 @@ from scipy import special
 from bayespoly._diagnostics.checks import Checks
 from bayespoly._diagnostics.scatter import Scatter
 from bayespoly._diagnostics.stray import find_stray
+from bayespoly._engine.solver import score
 from bayespoly._model.state import CLOSED_FORM, State
-from bayespoly._posterior.solver import score
 from bayespoly._types import Integers
 from bayespoly.priors import Gaussian
 
@@ -39,7 +39,7 @@ def findings(state: State) -> tuple[str, ...]:
 
 def verdict(scatter: Scatter) -> Verdict:
     state = scatter.state
-    if not state.best.dof or state.basis.size > MAX_CHECKED_TERMS:
+    if not state.best.dof or state.design.size > MAX_CHECKED_TERMS:
         return Verdict((), np.empty(0, int))
     if state not in _known:
         _known[state] = _check(scatter)
@@ -68,17 +68,17 @@ def _past_any_misfit(scatter: Scatter) -> tuple[Checks, str | None]:
     # Where higher degrees were candidates, the evidence has turned them down, unless misled.
     if state.degree == state.selection.degrees[-1] or state.still_rising or checks.contaminated:
         for _ in range(_RAISES):
-            higher = (state.basis.up_to(checks.degree + step) for step in (2, 1))
-            basis = next((each for each in higher if each.size <= MAX_CHECKED_TERMS), None)
-            if basis is None or not (misfit := checks.low_degree(basis.degree)):
+            higher = (state.design.up_to(checks.degree + step) for step in (2, 1))
+            design = next((each for each in higher if each.size <= MAX_CHECKED_TERMS), None)
+            if design is None or not (misfit := checks.low_degree(design.degree)):
                 break
-            checks, first = Checks(scatter, basis.degree), first or misfit
+            checks, first = Checks(scatter, design.degree), first or misfit
     return checks, first
 
 
 def _prior_conflict(state: State) -> str | None:
     """Under a prior of stated width, what it adds to the least sum of squares is χ²."""
-    prior = state.recipe.prior
+    prior = state.model.prior
     stated = isinstance(prior, Gaussian) and (prior.alpha is not None or prior.cov is not None)
     if not stated or state.method != CLOSED_FORM:
         return None

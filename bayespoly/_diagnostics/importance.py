@@ -10,21 +10,21 @@ from scipy.special import exprel, logsumexp, softmax
 
 from bayespoly._diagnostics.left_out import LeftOut
 from bayespoly._diagnostics.scatter import Scatter
-from bayespoly._distributions.distribution import blocks
+from bayespoly._numerics.arrays import blocks
 from bayespoly._posterior.draws import Draws
 from bayespoly._types import Array
 
 
 def reweigh(scatter: Scatter, draws: Draws, leverage: Array) -> tuple[LeftOut, Array]:
     """Each point under the draws, weighted to forget it; and the Pareto k of those weights."""
-    result, data, basis = np.empty((4, scatter.count)), scatter.data, scatter.state.basis
+    result, data, design = np.empty((4, scatter.count)), scatter.data, scatter.state.design
     unit = scatter.state.digest.factor.unit
     for rows in blocks(scatter.count, 2**20 // draws.cost):
         pointwise = scatter.pointwise(draws, rows)
         log_likelihood = pointwise.log_likelihood().T
         log_weights, pareto_k = smoothed(-log_likelihood)
         weights = np.exp(log_weights)
-        errors = (data.y[rows, None] - basis.design(data.x[rows]) @ draws.coef.T) / unit
+        errors = (data.y[rows, None] - design.matrix(data.x[rows]) @ draws.coef.T) / unit
         z = pointwise.standardised().T
         mean = np.vecdot(weights, z)
         result[:, rows] = (

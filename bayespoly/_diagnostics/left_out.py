@@ -13,11 +13,11 @@ from scipy.linalg import lapack, solve_triangular
 from scipy.special import softmax
 
 from bayespoly._diagnostics.scatter import BLOCK, Scatter
-from bayespoly._distributions.distribution import blocks
-from bayespoly._distributions.mixture import log_average, t_logpdf
-from bayespoly._factor.triangles import stack, triangle
-from bayespoly._posterior.problem import Problem
-from bayespoly._posterior.solver import Cells, Solution, log_evidence, score
+from bayespoly._engine.problem import Problem
+from bayespoly._engine.solver import Cells, Solution, log_evidence, score
+from bayespoly._numerics.arrays import blocks
+from bayespoly._numerics.qr import stack, triangle
+from bayespoly._posterior.mixture import log_average, t_logpdf
 from bayespoly._types import Array, Index, Integers, Mask
 from bayespoly.priors import Smooth
 
@@ -69,7 +69,7 @@ class _Models:
     @classmethod
     def of(cls, scatter: Scatter, points: int) -> "_Models":
         state = scatter.state
-        problem, prior = state.problem.up_to(state.degree), state.recipe.prior
+        problem, prior = state.problem.up_to(state.degree), state.model.prior
         if not isinstance(prior, Smooth):
             conditioned = prior.condition(problem)
             return cls(scatter, conditioned.problem, conditioned.cells, np.zeros((1, 1)))
@@ -127,7 +127,7 @@ class _Models:
             misfit=reduced[size, size:] ** 2,
             count=self.problem.count - 1,
         )
-        rest, prior = replace(self, problem=problem), self.scatter.state.recipe.prior
+        rest, prior = replace(self, problem=problem), self.scatter.state.model.prior
         if isinstance(prior, Smooth) and (self._dof or problem.noise is not None):
             conditioned = prior.condition(problem)
             rest = replace(rest, cells=conditioned.cells, log_weight=np.log(conditioned.weights.T))
@@ -161,9 +161,9 @@ class _Models:
 
     def _whitened(self, block: Index) -> Array:
         problem, data = self.problem, self.scatter.data
-        design, origin = problem.basis.design(data.x[block]), problem.origin[0]
-        y = (data.y[block] - origin[0] - design[:, 1:] @ origin[1:]) / problem.unit
-        free = design if problem.directions is None else design @ problem.directions
+        matrix, origin = problem.design.matrix(data.x[block]), problem.origin[0]
+        y = (data.y[block] - origin[0] - matrix[:, 1:] @ origin[1:]) / problem.unit
+        free = matrix if problem.directions is None else matrix @ problem.directions
         return self.scatter.whiten(np.column_stack([free, y]), block)
 
     def _without(self, index: int, block: slice) -> Array:
@@ -183,9 +183,9 @@ class _Solved(NamedTuple):
 
     def at(self, rows: Array) -> tuple[Array, Array]:
         """For each (cell, row): the curve's variance over the noise's, and the residual."""
-        design = rows[:, :-1].T
-        parts = self.inverses.mT @ design
-        return np.einsum("cij,cij->cj", parts, parts), rows[:, -1] - self.means @ design
+        matrix = rows[:, :-1].T
+        parts = self.inverses.mT @ matrix
+        return np.einsum("cij,cij->cj", parts, parts), rows[:, -1] - self.means @ matrix
 
 
 def _mixed(log_weight: Array, errors: Array, scale: Array, log_density: Array) -> list[Array]:

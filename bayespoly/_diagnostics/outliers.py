@@ -21,25 +21,25 @@ _ROUNDS = 5
 class Outliers:
     scatter: Scatter
     #: Those of the scatter's sample; which of its rows are not outliers; and the fit to these.
-    design: Array
+    matrix: Array
     values: Array
     clean: Mask
     fitted: Projection
 
     @classmethod
-    def find(cls, scatter: Scatter, design: Array, values: Array) -> "Outliers":
-        clean, fitted = np.ones(len(values), dtype=bool), Projection.of(design, values)
+    def find(cls, scatter: Scatter, matrix: Array, values: Array) -> "Outliers":
+        clean, fitted = np.ones(len(values), dtype=bool), Projection.of(matrix, values)
         if not scatter.heavy_tailed and fitted.dof > 1:
-            clean[_convict(scatter, *_suspects(design, values, fitted))] = False
+            clean[_convict(scatter, *_suspects(matrix, values, fitted))] = False
         # A point that seemed far off while its neighbours were out may not be, once they are back.
         while len(out := np.flatnonzero(~clean)):
-            rest = Projection.of(design[clean], values[clean])
+            rest = Projection.of(matrix[clean], values[clean])
             noise, limit = _yardstick(scatter, rest)
-            near = np.abs(rest.surprise(design[out], values[out])) <= limit * noise
+            near = np.abs(rest.surprise(matrix[out], values[out])) <= limit * noise
             if not near.any():
-                return cls(scatter, design, values, clean, rest)
+                return cls(scatter, matrix, values, clean, rest)
             clean[out[near]] = True
-        return cls(scatter, design, values, clean, fitted)
+        return cls(scatter, matrix, values, clean, fitted)
 
     def everywhere(self, degree: int, widest: float | None) -> tuple[Integers, Array]:
         """The outliers among all rows, and their distances in standard deviations.
@@ -53,9 +53,9 @@ class Outliers:
         noise, limit = _yardstick(scatter, fitted)
         if widest is not None:
             noise, limit = max(noise, widest), 1.5 * limit
-        found = [(scatter.sample[out], fitted.surprise(self.design[out], self.values[out]))]
+        found = [(scatter.sample[out], fitted.surprise(self.matrix[out], self.values[out]))]
         if scatter.data.noise.root is not None:
-            found = [_causes(scatter, self.design, self.values, found[0][0], limit * noise)]
+            found = [_causes(scatter, self.matrix, self.values, found[0][0], limit * noise)]
         if sampled:
             found += [_among(scatter, b, degree, fitted, limit * noise) for b in scatter.blocks]
         rows, distances = (np.concatenate(part) for part in zip(*found, strict=True))
@@ -65,11 +65,11 @@ class Outliers:
 
 
 def _suspects(
-    design: Array, values: Array, fitted: Projection
+    matrix: Array, values: Array, fitted: Projection
 ) -> tuple[Integers, Array, Projection]:
     """The rows that stand out, the furthest first; their distances; and the fit to the rest."""
     most, suspects = max(fitted.dof // 4, 1), np.empty(0, int)
-    distances = np.abs(fitted.standardised(design, values))
+    distances = np.abs(fitted.standardised(matrix, values))
     for _ in range(_ROUNDS):
         typical = np.median(distances[distances > 0]) if distances.any() else 0
         count = min(max(int(np.count_nonzero(distances > _SUSPECT * typical)), 1), most)
@@ -77,9 +77,9 @@ def _suspects(
         if set(furthest) == set(suspects):
             break
         suspects = furthest
-        fitted = Projection.of(np.delete(design, suspects, axis=0), np.delete(values, suspects))
-        distances = np.abs(fitted.standardised(design, values))
-        distances[suspects] = np.abs(fitted.surprise(design[suspects], values[suspects]))
+        fitted = Projection.of(np.delete(matrix, suspects, axis=0), np.delete(values, suspects))
+        distances = np.abs(fitted.standardised(matrix, values))
+        distances[suspects] = np.abs(fitted.surprise(matrix[suspects], values[suspects]))
     suspects = suspects[np.argsort(-distances[suspects])]
     return suspects, distances[suspects], fitted
 
@@ -117,19 +117,19 @@ def _among(
     scatter: Scatter, block: slice, degree: int, fitted: Projection, least: float
 ) -> tuple[Integers, Array]:
     """The outliers in a block of rows, apart from those of the sample."""
-    design, values = scatter.design(block, degree), scatter.values(block)
-    far = np.flatnonzero(np.abs(fitted.residuals(design, values)) > least)
+    matrix, values = scatter.matrix(block, degree), scatter.values(block)
+    far = np.flatnonzero(np.abs(fitted.residuals(matrix, values)) > least)
     far = far[~np.isin(far + block.start, scatter.sample)] if len(far) else far
-    distances = fitted.surprise(design[far], values[far])
+    distances = fitted.surprise(matrix[far], values[far])
     return far[np.abs(distances) > least] + block.start, distances[np.abs(distances) > least]
 
 
 def _causes(
-    scatter: Scatter, design: Array, values: Array, rows: Integers, least: float
+    scatter: Scatter, matrix: Array, values: Array, rows: Integers, least: float
 ) -> tuple[Integers, Array]:
     """Whitening correlated noise smears an outlier over later rows. Keep those that explain it."""
     spikes = scatter.whiten((np.arange(len(values))[:, None] == rows) * 1.0, slice(None))
-    fitted = Projection.of(np.column_stack([design, spikes]), values)
-    distances = (fitted.coef / np.linalg.norm(fitted.axes, axis=1))[design.shape[1] :]
+    fitted = Projection.of(np.column_stack([matrix, spikes]), values)
+    distances = (fitted.coef / np.linalg.norm(fitted.axes, axis=1))[matrix.shape[1] :]
     kept = np.abs(distances) >= min(least, np.abs(distances).max())
     return rows[kept], distances[kept]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayespoly._factor.triangles import triangle
+from bayespoly._numerics.qr import triangle
 from bayespoly._types import Array
 
 #: A direction this much weaker than the strongest is rounding error, not part of the design.
@@ -21,8 +21,8 @@ class Projection:
     dof: int
 
     @classmethod
-    def of(cls, design: Array, values: Array) -> "Projection":
-        return cls.from_triangle(triangle(np.column_stack([design, values])), len(values))
+    def of(cls, matrix: Array, values: Array) -> "Projection":
+        return cls.from_triangle(triangle(np.column_stack([matrix, values])), len(values))
 
     @classmethod
     def from_triangle(cls, reduced: Array, count: int) -> "Projection":
@@ -34,21 +34,21 @@ class Projection:
         squares = float(reduced[-1, -1] ** 2 + rotated[rank:] @ rotated[rank:])
         return cls(axes[:, :rank] @ rotated[:rank], axes, rank, squares, count - rank)
 
-    def residuals(self, design: Array, values: Array) -> Array:
-        return values - design @ self.coef
+    def residuals(self, matrix: Array, values: Array) -> Array:
+        return values - matrix @ self.coef
 
-    def orthonormal(self, design: Array) -> Array:
-        return design @ self.axes[:, : self.rank]
+    def orthonormal(self, matrix: Array) -> Array:
+        return matrix @ self.axes[:, : self.rank]
 
-    def leverage(self, design: Array) -> Array:
-        return np.asarray(np.square(self.orthonormal(design)).sum(axis=1))
+    def leverage(self, matrix: Array) -> Array:
+        return np.asarray(np.square(self.orthonormal(matrix)).sum(axis=1))
 
-    def standardised(self, design: Array, values: Array) -> Array:
+    def standardised(self, matrix: Array, values: Array) -> Array:
         """The residuals of fitted rows, scaled to the noise's variance; 0 where there is none."""
-        slack = 1 - self.leverage(design)
-        return self.residuals(design, values) / np.sqrt(np.where(slack > 1e-6, slack, np.inf))
+        slack = 1 - self.leverage(matrix)
+        return self.residuals(matrix, values) / np.sqrt(np.where(slack > 1e-6, slack, np.inf))
 
-    def surprise(self, design: Array, values: Array) -> Array:
+    def surprise(self, matrix: Array, values: Array) -> Array:
         """The same for rows that were not fitted."""
-        spread = np.sqrt(1 + np.square(design @ self.axes).sum(axis=1))
-        return np.asarray(self.residuals(design, values) / spread)
+        spread = np.sqrt(1 + np.square(matrix @ self.axes).sum(axis=1))
+        return np.asarray(self.residuals(matrix, values) / spread)

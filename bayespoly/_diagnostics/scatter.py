@@ -9,14 +9,14 @@ import numpy as np
 from scipy import special
 from scipy.linalg import null_space, solve_triangular
 
-from bayespoly._distributions.distribution import blocks
-from bayespoly._distributions.mixture import t_cdf
-from bayespoly._input.noise import MAX_CORRELATED_POINTS
-from bayespoly._input.observations import Observations, step_of
+from bayespoly._data.observations import Observations, step_of
+from bayespoly._data.uncertainty import MAX_CORRELATED_POINTS
 from bayespoly._model.state import State
+from bayespoly._numerics.arrays import blocks
+from bayespoly._posterior.contract import Sample
 from bayespoly._posterior.draws import Draws
+from bayespoly._posterior.mixture import t_cdf
 from bayespoly._posterior.pointwise import Nodes, Pointwise
-from bayespoly._posterior.protocol import Sample
 from bayespoly._posterior.true_x import nodes_of
 from bayespoly._types import Array, Index, Integers
 from bayespoly.priors import Gaussian
@@ -83,7 +83,7 @@ class Scatter:
     @property
     def stated(self) -> float | None:
         """The standard deviation that the user's statement about the noise implies."""
-        factor, prior = self.state.digest.factor, self.state.recipe.prior
+        factor, prior = self.state.digest.factor, self.state.model.prior
         known = factor.noise_known or (isinstance(prior, Gaussian) and prior.beta is not None)
         if not known or self.heavy_tailed or self.noise_varies:
             return None
@@ -92,10 +92,10 @@ class Scatter:
     @cached_property
     def rounding(self) -> float:
         """The scatter that the rounding of x and y, and of the arithmetic, could leave."""
-        basis, unit = self.state.basis, self.state.digest.factor.unit
+        design, unit = self.state.design, self.state.digest.factor.unit
         x, y = self.data.x[self.sample], self.data.y[self.sample]
         coef = np.abs(self.state.best.mean / unit)
-        steepest = coef @ basis.exponents**2 * (np.abs(x).max(axis=0) / basis.radius)
+        steepest = coef @ design.exponents**2 * (np.abs(x).max(axis=0) / design.radius)
         size = 1e-12 * coef[1:].sum() + 4 * _resolution(y) + steepest.sum() * _resolution(x)
         zigzag = self.whiten((-1.0) ** np.arange(len(y))[:, None], self.sample)
         return float(size * np.sqrt(np.mean(zigzag**2)))
@@ -111,7 +111,7 @@ class Scatter:
     def residuals(self, rows: Index) -> Array:
         """y less the curve, in the unit of y."""
         mean = self.state.best.mean
-        varying = self.state.basis.design(self.data.x[rows])[:, 1:] @ mean[1:]
+        varying = self.state.design.matrix(self.data.x[rows])[:, 1:] @ mean[1:]
         return np.asarray(self.data.y[rows] - mean[0] - varying)
 
     def values(self, rows: Index) -> Array:
@@ -124,13 +124,13 @@ class Scatter:
             z = -np.sign(z) * special.ndtri(tail)
         return np.asarray(z * (best.noise / unit))
 
-    def design(self, rows: Index, degree: int) -> Array:
+    def matrix(self, rows: Index, degree: int) -> Array:
         """The ways in which a curve of this degree can move, whitened like the values."""
-        basis, through = self.state.basis.up_to(degree), self.state.digest.through
-        design = basis.design(self.data.x[rows])
+        design, through = self.state.design.up_to(degree), self.state.digest.through
+        matrix = design.matrix(self.data.x[rows])
         if len(through):
-            design = design @ null_space(basis.design(through[:, :-1]))
-        return self.whiten(design, rows)
+            matrix = matrix @ null_space(design.matrix(through[:, :-1]))
+        return self.whiten(matrix, rows)
 
     def whiten(self, columns: Array, rows: Index) -> Array:
         root = self.data.noise.root
@@ -145,7 +145,7 @@ class Scatter:
         weight = None if precision is None else np.sqrt(precision[rows])
         if self._centre is None or not self.noise_varies:
             return weight
-        noise = self._centre.noise_at(self.state.average.basis.design(self.data.x[rows]))[0]
+        noise = self._centre.noise_at(self.state.average.design.matrix(self.data.x[rows]))[0]
         return np.asarray((1 if weight is None else weight) * self.state.best.noise / noise)
 
     def pointwise(self, sample: Sample, rows: Index) -> Pointwise:
@@ -155,7 +155,7 @@ class Scatter:
             noise = replace(noise, precision=noise.precision[rows])
         part = Observations(data.variables, data.x[rows], data.y[rows], noise)
         nodes = Nodes(nodes.centres[:, rows], nodes.width[rows], nodes.weights)
-        return Pointwise(sample, self.state.average.basis, part, nodes)
+        return Pointwise(sample, self.state.average.design, part, nodes)
 
     @cached_property
     def _nodes(self) -> Nodes:

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayespoly._data.observations import observe
+from bayespoly._data.uncertainty import NewNoise
 from bayespoly._diagnostics.left_out import leave_out
 from bayespoly._diagnostics.projection import Projection
 from bayespoly._diagnostics.scatter import Scatter, Stray
-from bayespoly._factor.digest import Digest
-from bayespoly._input.noise import NewNoise
-from bayespoly._input.observations import observe
+from bayespoly._model.digest import Digest
 from bayespoly._model.state import CLOSED_FORM, State
 from bayespoly._types import Integers
 from bayespoly.priors import Smooth
@@ -32,14 +32,14 @@ _MOST_TERMS = 60
 
 def find_stray(scatter: Scatter) -> Stray | None:
     state, rows = scatter.state, scatter.sample
-    by_default = state.method == CLOSED_FORM and isinstance(state.recipe.prior, Smooth)
+    by_default = state.method == CLOSED_FORM and isinstance(state.model.prior, Smooth)
     if not by_default or scatter.data.noise.root is not None:
         return None
-    if state.basis.size > _MOST_TERMS or len(np.unique(scatter.data.x[rows], axis=0)) < _FEWEST_X:
+    if state.design.size > _MOST_TERMS or len(np.unique(scatter.data.x[rows], axis=0)) < _FEWEST_X:
         return None
     if len(rows) > _FEW:
-        design = scatter.design(rows, state.degree)
-        rows = rows[Projection.of(design, scatter.values(rows)).leverage(design) > _PLIANT]
+        matrix = scatter.matrix(rows, state.degree)
+        rows = rows[Projection.of(matrix, scatter.values(rows)).leverage(matrix) > _PLIANT]
     distances = np.nan_to_num(np.abs(leave_out(scatter, rows).studentized)) if len(rows) else rows
     if not (distances**2 > 2 * np.log(scatter.count)).any():  # As far as clean points reach.
         return None
@@ -51,7 +51,7 @@ def _judge(scatter: Scatter, row: int) -> Stray | None:
     average, y, precision = rest.average, data.y[[row]], data.noise.precision
     own = np.ones(1) if precision is None else precision[[row]]
     noise = NewNoise(1 / (rest.digest.factor.noise_scale * np.sqrt(own)))
-    predicted = average.observed(average.basis.design(data.x[[row]]), noise)
+    predicted = average.observed(average.design.matrix(data.x[[row]]), noise)
     below = predicted.cdf(y).item()
     lower, middle, upper = (predicted.ppf(p).item() for p in (0.16, 0.5, 0.84))
     miss, rounding = abs(y.item() - middle), scatter.rounding * scatter.state.digest.factor.unit
@@ -68,9 +68,9 @@ def _refit(scatter: Scatter, rows: Integers) -> State:
     state, data, through = scatter.state, scatter.data, scatter.state.digest.through
     weights = None if data.noise.precision is None else data.noise.precision[rows]
     rest = observe(data.x[rows], data.y[rows], weights=weights)
-    digest = Digest.of(rest, state.digest.factor.basis.degree)
+    digest = Digest.of(rest, state.digest.factor.design.degree)
     # The candidates stay the same, although one point fewer may allow fewer by default.
-    recipe = replace(
-        state.recipe, degrees=state.recipe.degrees or tuple(state.selection.degrees.tolist())
+    model = replace(
+        state.model, degrees=state.model.degrees or tuple(state.selection.degrees.tolist())
     )
-    return State.solve(digest.passing(through if len(through) else None), recipe)
+    return State.solve(digest.passing(through if len(through) else None), model)

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayespoly._input.observations import observe
-from bayespoly._input.options import Degrees, read_level
+from bayespoly._data.observations import observe
+from bayespoly._data.options import Degrees, read_level
 from bayespoly._many.fits import TOO_FEW, fit_many
-from bayespoly._model.recipe import Recipe
+from bayespoly._model.model import Model
 from bayespoly._types import Data, Missing
 from bayespoly.priors import Prior
 
@@ -76,7 +76,7 @@ def fit_along(
         raise ValueError(f"The results need the names {sorted(map(str, taken))}. Rename yours.")
     x, along = data[dim].to_index(), data[dim].dims[0]  # An index keeps its time zone.
     (axis,) = observe(x, np.zeros(len(x)), missing=missing).variables.axes
-    highest = Recipe.read(degree, prior, degree_prior).highest_degree(1)
+    highest = Model.read(degree, prior, degree_prior).highest_degree(1)
     if degree is None:
         highest = min(highest, len(x) + (0 if through is None else len(through)) - 1)
     options = {"prior": prior, "degree_prior": degree_prior, "through": through, "missing": missing}

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bayespoly._distributions.distribution import blocks
-from bayespoly._distributions.mixture import Mixture
-from bayespoly._input.noise import NewNoise
+from bayespoly._data.uncertainty import NewNoise
 from bayespoly._many.batches import Batch
+from bayespoly._numerics.arrays import blocks
+from bayespoly._posterior.mixture import Mixture
 from bayespoly._posterior.student import add_noise, project
 from bayespoly._types import Array
 
@@ -17,18 +17,18 @@ def bands(
     plausible = batch.selection.plausible
     needed = np.flatnonzero(plausible.any(axis=0)).tolist()
     posteriors = {k: batch.moments(k, plausible[:, k]) for k in needed}
-    basis = batch.problem.basis.up_to(int(batch.selection.degrees[needed[-1]]))
+    design = batch.problem.design.up_to(int(batch.selection.degrees[needed[-1]]))
     components = plausible.sum(axis=1)
     ends = np.empty((2, len(points), len(plausible)))
     for block in blocks(len(points), 2**20 // plausible.size):
-        design = basis.design(points[block])
-        fields = np.empty((5, *plausible.shape, len(design)))
+        matrix = design.matrix(points[block])
+        fields = np.empty((5, *plausible.shape, len(matrix)))
         for k, moments in posteriors.items():
             members = plausible[:, k]
             own_noise = moments.noise / (batch.noise_scale[members] if weighted else 1)
             constants = batch.selection.probability[members, k], moments.dof, own_noise
             fields[:3, members, k] = np.array(constants)[..., None]
-            fields[3:, members, k] = project(design, moments.mean, moments.root)
+            fields[3:, members, k] = project(matrix, moments.mean, moments.root)
         # Series with equally many plausible degrees make one rectangular mixture.
         for count in np.unique(components):
             series = np.flatnonzero(components == count)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayespoly._distributions.distribution import blocks
-from bayespoly._factor.digest import Digest
+from bayespoly._engine.conditioned import Conditioned, Moments
+from bayespoly._engine.problem import Problem, TooFewPoints
 from bayespoly._many.factors import factors
 from bayespoly._many.table import Table
-from bayespoly._model.recipe import Recipe
-from bayespoly._posterior.conditioned import Conditioned, Moments
-from bayespoly._posterior.problem import Problem, TooFewPoints
-from bayespoly._posterior.selection import Selection
+from bayespoly._model.digest import Digest
+from bayespoly._model.model import Model
+from bayespoly._model.selection import Selection
+from bayespoly._numerics.arrays import blocks
 from bayespoly._types import Array, Data, Integers, Mask
 
 
@@ -22,7 +22,7 @@ class Batch:
     #: The σ, or the 1/√weight, of each series' point of average precision.
     noise_scale: Array
     problem: Problem
-    recipe: Recipe
+    model: Model
     selection: Selection
     #: Where there is one candidate, weighing it has already solved it.
     conditioned: Conditioned | None
@@ -32,30 +32,30 @@ class Batch:
         if self.conditioned is not None:
             return self.conditioned.moments()
         problem = self.problem.select(np.flatnonzero(members))
-        return self.recipe.prior.condition(
+        return self.model.prior.condition(
             problem.up_to(self.selection.degrees[candidate])
         ).moments()
 
 
-def batches(table: Table, recipe: Recipe, through: Data, series: slice) -> Iterator[Batch]:
+def batches(table: Table, model: Model, through: Data, series: slice) -> Iterator[Batch]:
     """Weigh the candidates of the given series. Those with too few points are left out."""
-    degree = recipe.highest_degree(table.shared.x.shape[1])
+    degree = model.highest_degree(table.shared.x.shape[1])
     for indices, factor in factors(table, series, degree):
         digest = Digest.unconstrained(table.shared.variables, factor).passing(through)
         whole = Problem.of(digest.factor, digest.through)
         # Where the series share a design, only their targets take room.
         room = (whole.size + 1) * (whole.size + 1 if len(whole.triangle) > 1 else 2)
         scales = np.broadcast_to(factor.noise_scale, len(indices))
-        for part in blocks(len(indices), 2**20 // (recipe.prior.typical_cells * room)):
+        for part in blocks(len(indices), 2**20 // (model.prior.typical_cells * room)):
             members = np.arange(len(indices))[part]
             while len(members):
                 problem = whole.select(members)
                 try:
-                    selection, conditioned = recipe.weigh(problem, factor.distinct)
+                    selection, conditioned = model.weigh(problem, factor.distinct)
                 except TooFewPoints as error:
                     members = members[~np.broadcast_to(error.series, len(members))]
                 else:
                     yield Batch(
-                        indices[members], scales[members], problem, recipe, selection, conditioned
+                        indices[members], scales[members], problem, model, selection, conditioned
                     )
                     break

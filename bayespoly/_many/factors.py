@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bayespoly._distributions.distribution import blocks
-from bayespoly._factor.basis import Basis
-from bayespoly._factor.factor import Factor, unit_for
-from bayespoly._factor.triangles import triangle
+from bayespoly._engine.factor import Factor
 from bayespoly._many.table import Block, Table
+from bayespoly._numerics.arrays import blocks, unit_for
+from bayespoly._numerics.qr import triangle
+from bayespoly._terms.design import Design
+from bayespoly._terms.polynomial import Polynomial
 from bayespoly._types import Array, Integers, Mask
 
 #: Longer series are worth a pass each, on the faster route of a single fit.
@@ -23,22 +24,22 @@ def factors(table: Table, series: slice, degree: int) -> Iterator[tuple[Integers
         for index in series.start + np.flatnonzero(block.present.any(axis=1)):
             yield np.array([index]), Factor.of(table.observations(index), degree)
         return
-    for members, basis, distinct in _groups(x, block.present, degree):
+    for members, design, distinct in _groups(x, block.present, degree):
         present = block.present[members]
         spread = block.spread if len(block.spread) == 1 else block.spread[members]
         alike = (present == present[0]).all() and (len(spread) == 1 or spread.shape[1] == 1)
         used = np.asarray(present.any(axis=0))
         # Rows that no member has lie outside the range; they get zero weight, and must be finite.
-        design = basis.design(np.where(used[:, None], x, basis.centre))
-        for batch in blocks(len(members), len(members) if alike else _BATCH_VALUES // design.size):
+        matrix = design.matrix(np.where(used[:, None], x, design.centre))
+        for batch in blocks(len(members), len(members) if alike else _BATCH_VALUES // matrix.size):
             own = spread if len(spread) == 1 else spread[batch]
             part = Block(block.y[members[batch]], present[:1] if alike else present[batch], own)
-            yield series.start + members[batch], _factor(table, basis, design, part, distinct)
+            yield series.start + members[batch], _factor(table, design, matrix, part, distinct)
 
 
-def _groups(x: Array, present: Mask, degree: int) -> Iterator[tuple[Integers, Basis, int]]:
+def _groups(x: Array, present: Mask, degree: int) -> Iterator[tuple[Integers, Design, int]]:
     """Series with the same range and candidate degrees, and alike in having gaps or none."""
-    size = Basis.spanning(x, degree).size
+    size = Polynomial.spanning(x, degree).size
     levels, level = np.unique(x, axis=0, return_inverse=True)
     order = np.argsort(level.ravel(), kind="stable")
     count = distinct = present.sum(axis=1)
@@ -54,10 +55,10 @@ def _groups(x: Array, present: Mask, degree: int) -> Iterator[tuple[Integers, Ba
     for members in np.split(ranked, np.flatnonzero(np.diff(table[:, ranked]).any(axis=0)) + 1):
         key = table[:, members[0]]
         if key[0]:
-            yield members, Basis(key[3::2], key[4::2], degree), int(key[0])
+            yield members, Polynomial.of_degree(key[3::2], key[4::2], degree), int(key[0])
 
 
-def _factor(table: Table, basis: Basis, design: Array, block: Block, distinct: int) -> Factor:
+def _factor(table: Table, design: Design, matrix: Array, block: Block, distinct: int) -> Factor:
     """`block.present` has a single row if the series share their gaps and relative precisions."""
     count = block.present.sum(axis=1)
     least = np.where(block.present, block.spread, np.inf).min(axis=1)
@@ -73,18 +74,18 @@ def _factor(table: Table, basis: Basis, design: Array, block: Block, distinct: i
     unit = unit_for(np.abs(y).max(axis=1))
     y = (y - offset[:, None]) / unit[:, None] * root
     if len(root) < len(y):
-        rows = np.pad(design * root.T, ((0, max(basis.size - len(design), 0)), (0, 0)))
+        rows = np.pad(matrix * root.T, ((0, max(design.size - len(matrix), 0)), (0, 0)))
         rotation, upper = np.linalg.qr(rows)
-        projection = y @ rotation[: len(design)]
-        y -= projection @ rotation[: len(design)].T
+        projection = y @ rotation[: len(matrix)]
+        y -= projection @ rotation[: len(matrix)].T
         residual = np.sqrt(np.vecdot(y, y))
     else:
-        columns = np.empty((len(y), basis.size + 1, len(design)))
-        np.multiply(design.T, root[:, None], out=columns[:, :-1])
+        columns = np.empty((len(y), design.size + 1, len(matrix)))
+        np.multiply(matrix.T, root[:, None], out=columns[:, :-1])
         columns[:, -1] = y
         reduced = triangle(columns.mT)
         upper, projection, residual = reduced[:, :-1, :-1], reduced[:, :-1, -1], reduced[:, -1, -1]
     return Factor(
-        basis, upper, projection, residual, count, offset, unit, table.noise_kind, least / mean,
+        design, upper, projection, residual, count, offset, unit, table.noise_kind, least / mean,
         log_precision, distinct,
     )  # fmt: skip

@@ -10,17 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from bayespoly._distributions.distribution import Band, blocks
-from bayespoly._factor.basis import Basis
-from bayespoly._factor.digest import Digest
+from bayespoly._data.options import Degrees, check_choice, read_level
+from bayespoly._data.uncertainty import NewNoise
 from bayespoly._fit import Fit
-from bayespoly._input.noise import NewNoise
-from bayespoly._input.options import Degrees, check_choice, read_level
 from bayespoly._many.bands import bands
 from bayespoly._many.batches import Batch, batches
 from bayespoly._many.table import Table
-from bayespoly._model.recipe import Recipe
+from bayespoly._model.digest import Digest
+from bayespoly._model.model import Model
 from bayespoly._model.state import State
+from bayespoly._numerics.arrays import blocks
+from bayespoly._posterior.distribution import Band
+from bayespoly._terms.design import Design
+from bayespoly._terms.polynomial import Polynomial
 from bayespoly._types import Array, Data, Integers, Missing
 from bayespoly.priors import Prior
 
@@ -54,10 +56,10 @@ class Fits:
     count: Integers
     status: NDArray[np.str_]
     _table: Table
-    _recipe: Recipe
+    _recipe: Model
     _through: Data
     #: For groups of series: their indices, basis and Chebyshev coefficients.
-    _curves: list[tuple[Integers, Basis, Array]]
+    _curves: list[tuple[Integers, Design, Array]]
 
     def __len__(self) -> int:
         return len(self.degree)
@@ -98,9 +100,9 @@ class Fits:
         """Each series' curve at `x`, of shape (points, series) like Y."""
         points, shape = self._table.shared.variables.points(x)
         values = np.full((len(points), len(self)), np.nan)
-        for series, basis, mean in self._curves:
-            for block in blocks(len(points), 2**20 // (basis.size + len(series))):
-                values[block, series] = basis.design(points[block]) @ mean.T
+        for series, design, mean in self._curves:
+            for block in blocks(len(points), 2**20 // (design.size + len(series))):
+                values[block, series] = design.matrix(points[block]) @ mean.T
         return values.reshape(*shape, len(self))
 
     def band(
@@ -175,10 +177,10 @@ def fit_many(
     >>> bp.fit_many(x, Y).degree
     array([1, 2])
     """
-    recipe = Recipe.read(degree, prior, degree_prior)
-    table = Table.read(x, Y, sigma, weights, missing, recipe)
-    fits = _collect(table, recipe, through, progress)
-    if rising := np.count_nonzero(recipe.still_rising(fits.degree, table.shared.x.shape[1])):
+    model = Model.read(degree, prior, degree_prior)
+    table = Table.read(x, Y, sigma, weights, missing, model)
+    fits = _collect(table, model, through, progress)
+    if rising := np.count_nonzero(model.still_rising(fits.degree, table.shared.x.shape[1])):
         warnings.warn(
             f"For {rising:,} series the evidence is still rising at the highest degree tried by "
             "default. Pass higher candidates as degree=range(...).",
@@ -187,42 +189,42 @@ def fit_many(
     return fits
 
 
-def _all_batches(table: Table, recipe: Recipe, through: Data, progress: bool) -> Iterator[Batch]:
+def _all_batches(table: Table, model: Model, through: Data, progress: bool) -> Iterator[Batch]:
     from tqdm.auto import tqdm
 
     with tqdm(total=len(table), unit=" series", disable=not progress) as bar:
         for series in table.slices():
-            for batch in batches(table, recipe, through, series):
+            for batch in batches(table, model, through, series):
                 yield batch
                 bar.update(len(batch.series))
         bar.update(len(table) - bar.n)
 
 
-def _collect(table: Table, recipe: Recipe, through: Data, progress: bool) -> Fits:
+def _collect(table: Table, model: Model, through: Data, progress: bool) -> Fits:
     degree = np.full(len(table), -1)
     noise_std, dof, log_evidence = np.full((3, len(table)), np.nan)
     curves, powers = [], []
-    for batch in _all_batches(table, recipe, through, progress):
+    for batch in _all_batches(table, model, through, progress):
         best = batch.selection.best
         for candidate in np.unique(best):
             members = best == candidate
             series, moments = batch.series[members], batch.moments(candidate, members)
-            basis = batch.problem.basis.up_to(int(batch.selection.degrees[candidate]))
+            design = batch.problem.design.up_to(int(batch.selection.degrees[candidate]))
             degree[series], noise_std[series], dof[series] = (
-                basis.degree,
+                design.degree,
                 moments.noise,
                 moments.dof,
             )
             log_evidence[series] = batch.selection.log_evidence[members, candidate]
-            curves.append((series, basis, moments.mean))
-            with np.errstate(over="ignore", invalid="ignore"):  # As in Basis.to_powers.
-                to_powers = basis.to_powers()
+            curves.append((series, design, moments.mean))
+            with np.errstate(over="ignore", invalid="ignore"):  # As in Design.to_powers.
+                to_powers = design.to_powers()
                 errors = np.hypot.reduce(to_powers @ moments.root, axis=2)
                 powers.append((series, np.array([moments.mean @ to_powers.T, errors])))
 
-    asked = recipe.prior.candidates(recipe.degrees, table.shared.x.shape[1]) or (0,)
-    basis = Basis.spanning(table.shared.x, max(int(degree.max()), *asked))
-    coef, stderr = both = np.zeros((2, len(table), basis.size))
+    asked = model.prior.candidates(model.degrees, table.shared.x.shape[1]) or (0,)
+    design = Polynomial.spanning(table.shared.x, max(int(degree.max()), *asked))
+    coef, stderr = both = np.zeros((2, len(table), design.size))
     for series, found in powers:
         both[:, series, : found.shape[2]] = found
     both[:, degree < 0] = stderr[dof == 0] = noise_std[dof == 0] = np.nan
@@ -231,8 +233,8 @@ def _collect(table: Table, recipe: Recipe, through: Data, progress: bool) -> Fit
     arrays: Any = degree, coef, stderr, noise_std, dof, log_evidence, count, status
     for array in arrays:
         array.flags.writeable = False
-    terms = basis.labels(table.shared.variables.names)
+    terms = design.labels(table.shared.variables.names)
     return Fits(
-        degree, coef, stderr, terms, noise_std, dof, log_evidence, count, status, table, recipe,
+        degree, coef, stderr, terms, noise_std, dof, log_evidence, count, status, table, model,
         through, curves,
     )  # fmt: skip

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayespoly._distributions.distribution import blocks
-from bayespoly._input.columns import is_pandas, read_column
-from bayespoly._input.noise import NoiseKind, at_most_one
-from bayespoly._input.observations import Observations, check_indexes, observe, refuse_bad_noise
+from bayespoly._data.columns import is_pandas, read_column
+from bayespoly._data.observations import Observations, check_indexes, observe, refuse_bad_noise
+from bayespoly._data.uncertainty import NoiseKind, at_most_one
 from bayespoly._model.copies import Repeats
-from bayespoly._model.recipe import Recipe
+from bayespoly._model.model import Model
+from bayespoly._numerics.arrays import blocks
 from bayespoly._types import Array, Data, Mask, Missing
 
 _BLOCK_VALUES = 2**21
@@ -44,7 +44,7 @@ class Table:
 
     @classmethod
     def read(
-        cls, x: Data, y: Data, sigma: Data, weights: Data, missing: Missing, recipe: Recipe
+        cls, x: Data, y: Data, sigma: Data, weights: Data, missing: Missing, model: Model
     ) -> "Table":
         at_most_one(sigma=sigma, weights=weights)
         check_indexes({"x": x, "Y": y, "sigma": sigma, "weights": weights})
@@ -60,7 +60,7 @@ class Table:
         shared = _read_x(x, values.shape, missing)
         names = tuple(map(str, y.columns)) if is_pandas(y, "DataFrame") else None
         kind, noise = _read_noise(sigma, weights, values.shape, missing)
-        repeats = Repeats.of(shared.x, kind, recipe)
+        repeats = Repeats.of(shared.x, kind, model)
         if values.size <= _MAX_COPIED:
             return cls(shared, values.copy(), names, missing, kind, noise, None, repeats)
         return cls(shared, values, names, missing, kind, noise, _checksums(values), repeats)

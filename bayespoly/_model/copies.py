@@ -8,19 +8,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayespoly._factor.basis import count_terms
-from bayespoly._factor.factor import count_distinct
-from bayespoly._factor.reduce import spread_sample
-from bayespoly._input.noise import NoiseKind
-from bayespoly._input.observations import Observations
-from bayespoly._model.recipe import Recipe
+from bayespoly._data.observations import Observations
+from bayespoly._data.uncertainty import NoiseKind
+from bayespoly._engine.factor import count_distinct
+from bayespoly._model.model import Model
+from bayespoly._numerics.arrays import spread_sample
+from bayespoly._terms.polynomial import count_terms
 from bayespoly._types import Array, Integers, Mask
 from bayespoly.priors import Smooth
 
 #: Fewer distinct x, counted once each, would leave nothing to tell a curve from the noise by.
 _FEWEST = 4
 _PROBE = 1000
-_DEFAULT = Recipe(Smooth(), None)
+_DEFAULT = Model(Smooth(), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +32,13 @@ class Repeats:
     starts: Integers
 
     @classmethod
-    def of(cls, x: Array, noise: NoiseKind, recipe: Recipe) -> "Repeats | None":
+    def of(cls, x: Array, noise: NoiseKind, model: Model) -> "Repeats | None":
         """None if no x repeats, or if copies could not mislead this fit."""
         learns_noise = noise in ("unknown", "weights")
-        if not (recipe.chooses_degree and learns_noise and isinstance(recipe.prior, Smooth)):
+        if not (model.chooses_degree and learns_noise and isinstance(model.prior, Smooth)):
             return None
         # With twice as many distinct x as terms, no candidate comes near to interpolating.
-        degree = max(each.highest_degree(x.shape[1]) for each in (recipe, _DEFAULT))
+        degree = max(each.highest_degree(x.shape[1]) for each in (model, _DEFAULT))
         enough = 2 * count_terms(x.shape[1], degree)
         if not _FEWEST <= count_distinct(x, enough)[0] < min(enough, len(x)):
             return None
@@ -62,9 +62,9 @@ class Repeats:
         return copies[:, :-1]
 
 
-def without_copies(data: Observations, recipe: Recipe) -> Observations:
+def without_copies(data: Observations, model: Model) -> Observations:
     def find(x: Array, y: Array) -> Mask | None:
-        repeats = Repeats.of(x, data.noise.kind, recipe)
+        repeats = Repeats.of(x, data.noise.kind, model)
         return None if repeats is None else repeats.copies(y[None], np.ones((1, len(y)), bool))[0]
 
     if len(data.y) > 2 * _PROBE:  # Among many rows, a few are enough to show that repeats differ.

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from bayespoly._factor.basis import Basis
-from bayespoly._factor.digest import Digest
-from bayespoly._input.observations import Observations
-from bayespoly._input.variables import Variables
+from bayespoly._data.observations import Observations
+from bayespoly._data.retained import Retained
+from bayespoly._data.variables import Variables
+from bayespoly._engine.conditioned import Conditioned
+from bayespoly._engine.problem import Problem
 from bayespoly._model.copies import copies_note
-from bayespoly._model.recipe import Recipe
-from bayespoly._model.retained import Retained
+from bayespoly._model.digest import Digest
+from bayespoly._model.model import Model
+from bayespoly._model.selection import Selection
 from bayespoly._posterior.average import Average
-from bayespoly._posterior.conditioned import Conditioned
-from bayespoly._posterior.problem import Problem
-from bayespoly._posterior.protocol import Posterior
-from bayespoly._posterior.selection import Selection
+from bayespoly._posterior.contract import Posterior
 from bayespoly._posterior.student import closed_form
+from bayespoly._terms.design import Design
 from bayespoly._types import Array
 
 CLOSED_FORM, SAMPLING = "closed form", "sampling"
@@ -29,7 +29,7 @@ CLOSED_FORM, SAMPLING = "closed form", "sampling"
 @dataclass(frozen=True, eq=False)
 class State:
     digest: Digest
-    recipe: Recipe
+    model: Model
     selection: Selection
     #: By degree. Those that are absent come from the closed form when they are first needed.
     posteriors: dict[int, Posterior]
@@ -47,17 +47,17 @@ class State:
     solved: dict[int, Conditioned] = field(default_factory=dict)
 
     @classmethod
-    def solve(cls, digest: Digest, recipe: Recipe, data: Observations | None = None) -> "State":
+    def solve(cls, digest: Digest, model: Model, data: Observations | None = None) -> "State":
         """Weigh the candidate degrees in closed form."""
         problem = Problem.of(digest.factor, digest.through)
-        selections, conditioned = recipe.weigh(problem, digest.factor.distinct)
+        selections, conditioned = model.weigh(problem, digest.factor.distinct)
         selection = Selection(
             selections.degrees, selections.log_evidence[0], selections.probability[0]
         )
         retained = None if data is None else Retained.of(data)
         solved = {} if conditioned is None else {int(selection.degrees[0]): conditioned}
         notes = {} if data is None else copies_note(data)
-        return cls(digest, recipe, selection, {}, retained, notes=notes, solved=solved)
+        return cls(digest, model, selection, {}, retained, notes=notes, solved=solved)
 
     @property
     def variables(self) -> Variables:
@@ -72,9 +72,9 @@ class State:
         return int(self.selection.degrees[self.selection.best])
 
     @cached_property
-    def basis(self) -> Basis:
+    def design(self) -> Design:
         """The basis of the most probable degree."""
-        return self.digest.factor.basis.up_to(self.degree)
+        return self.digest.factor.design.up_to(self.degree)
 
     @property
     def best(self) -> Posterior:
@@ -91,7 +91,7 @@ class State:
     def average(self) -> Average:
         plausible = self.selection.plausible
         parts = tuple(map(self.posterior, self.selection.degrees[plausible].tolist()))
-        return Average.of(self.basis, parts, self.selection.probability[plausible])
+        return Average.of(self.design, parts, self.selection.probability[plausible])
 
     @property
     def coef(self) -> Array:
@@ -110,8 +110,8 @@ class State:
         if self._priors_own is not None:
             powers = self._priors_own[moment].copy()
         else:
-            with np.errstate(over="ignore", invalid="ignore"):  # As in Basis.to_powers.
-                powers = self.basis.to_powers() @ chebyshev
+            with np.errstate(over="ignore", invalid="ignore"):  # As in Design.to_powers.
+                powers = self.design.to_powers() @ chebyshev
         through = self.digest.through
         if len(through) and len(at_zero := through[~through[:, :-1].any(axis=1), -1]):
             powers[0] = 0 if moment else at_zero[0]  # Exactly, not just to rounding.
@@ -119,9 +119,9 @@ class State:
 
     @cached_property
     def _priors_own(self) -> tuple[Array, Array] | None:
-        if self.method == SAMPLING or not self.recipe.prior.acts_on_powers:
+        if self.method == SAMPLING or not self.model.prior.acts_on_powers:
             return None
-        return self.recipe.prior.in_powers(self.problem.up_to(self.degree))
+        return self.model.prior.in_powers(self.problem.up_to(self.degree))
 
     @property
     def data(self) -> Observations | None:
@@ -129,7 +129,7 @@ class State:
 
     @property
     def still_rising(self) -> bool:
-        return bool(self.recipe.still_rising(self.degree, len(self.variables.axes)))
+        return bool(self.model.still_rising(self.degree, len(self.variables.axes)))
 
     def posterior(self, degree: int) -> Posterior:
         if degree in self.posteriors:
@@ -143,7 +143,7 @@ class State:
         return self.posteriors[degree]
 
     def _conditioned(self, degree: int) -> Conditioned:
-        found = self.solved.get(degree) or self.recipe.prior.condition(self.problem.up_to(degree))
+        found = self.solved.get(degree) or self.model.prior.condition(self.problem.up_to(degree))
         return self.solved.setdefault(degree, found)
 
     def require_data(self, call: str) -> Observations:
@@ -163,7 +163,7 @@ class State:
             )
         return replace(
             self,
-            recipe=Recipe(self.recipe.prior, (degree,)),
+            model=Model(self.model.prior, (degree,)),
             selection=Selection.weigh(np.array([degree]), self.selection.log_evidence[found]),
             posteriors={degree: self.posterior(degree)},
             details={name: value for name, value in self.details.items() if name != "findings"},
@@ -174,7 +174,7 @@ class State:
     def warn_if_still_rising(self) -> None:
         """To be called from the function that the user called."""
         if self.still_rising:
-            highest = self.digest.factor.basis.degree
+            highest = self.digest.factor.design.degree
             higher = 2 * highest if len(self.variables.axes) == 1 else highest + 1
             warnings.warn(
                 f"The evidence is still rising at degree {highest}, the highest tried by default. "

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from bayespoly._factor.digest import Digest
-from bayespoly._factor.factor import Factor
-from bayespoly._input.observations import NoRows, observe
+from bayespoly._data.observations import NoRows, observe
+from bayespoly._engine.factor import Factor
+from bayespoly._model.digest import Digest
 from bayespoly._model.state import State
 from bayespoly._types import Data
 
@@ -21,8 +21,8 @@ def updated(state: State, x: Data, y: Data, missing: Any, **noise: Data) -> Stat
         data = observe(x, y, missing=missing, like=state.variables, **_matching(factor, noise))
     except NoRows:
         return state
-    digest = state.digest.merge(Digest.of(data, factor.basis.degree))
-    return replace(State.solve(digest, state.recipe), method=state.method)
+    digest = state.digest.merge(Digest.of(data, factor.design.degree))
+    return replace(State.solve(digest, state.model), method=state.method)
 
 
 def _matching(factor: Factor, noise: dict[str, Data]) -> dict[str, Data]:

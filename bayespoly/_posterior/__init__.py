@@ -1,1 +1,1 @@
-"""From the factor to the posterior of each degree, and to their average."""
+"""Posteriors of the coefficients, and the distributions of what follows from them."""

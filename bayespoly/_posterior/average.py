@@ -4,32 +4,32 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayespoly._distributions.distribution import Marginals, Poolable
-from bayespoly._factor.basis import Basis
-from bayespoly._input.noise import NewNoise
-from bayespoly._posterior.protocol import Posterior, Sample
+from bayespoly._data.uncertainty import NewNoise
+from bayespoly._posterior.contract import Posterior, Sample
+from bayespoly._posterior.distribution import Marginals, Poolable
+from bayespoly._terms.design import Design
 from bayespoly._types import Array
 
 
 @dataclass(frozen=True, eq=False)
 class Average:
-    """A mixture of posteriors. `rows` are linear functions of coefficients in `basis`."""
+    """A mixture of posteriors. `rows` are linear functions of coefficients in `design`."""
 
-    basis: Basis
+    design: Design
     parts: tuple[Posterior, ...]
     weights: Array
 
     @classmethod
-    def of(cls, basis: Basis, parts: tuple[Posterior, ...], weights: Array) -> "Average":
-        """On as much of `basis` as the parts need."""
-        needed = basis.up_to(0)
+    def of(cls, design: Design, parts: tuple[Posterior, ...], weights: Array) -> "Average":
+        """On as much of `design` as the parts need."""
+        needed = design.up_to(0)
         while needed.size < max(part.columns for part in parts):
-            needed = basis.up_to(needed.degree + 1)
+            needed = design.up_to(needed.degree + 1)
         return cls(needed, parts, weights / weights.sum())
 
     @property
     def mean(self) -> Array:
-        means = [_padded(part.mean, self.basis.size) for part in self.parts]
+        means = [_padded(part.mean, self.design.size) for part in self.parts]
         return np.asarray(self.weights @ means)
 
     @property
@@ -51,7 +51,7 @@ class Average:
         samples = [part.draw(share, rng) for part, share in shares]
         order = rng.permutation(count)
         return Sample(
-            np.concatenate([_padded(s.coef, self.basis.size) for s in samples])[order],
+            np.concatenate([_padded(s.coef, self.design.size) for s in samples])[order],
             np.concatenate([s.log_noise for s in samples])[order],
             np.concatenate([s.noise_dof for s in samples])[order],
         )

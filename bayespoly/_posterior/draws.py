@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from bayespoly._distributions.empirical import Empirical
-from bayespoly._distributions.mixture import Mixture
-from bayespoly._factor.triangles import triangle
-from bayespoly._input.noise import NewNoise
-from bayespoly._posterior.protocol import Sample
+from bayespoly._data.uncertainty import NewNoise
+from bayespoly._numerics.qr import triangle
+from bayespoly._posterior.contract import Sample
+from bayespoly._posterior.empirical import Empirical
+from bayespoly._posterior.mixture import Mixture
 from bayespoly._types import Array
 
 

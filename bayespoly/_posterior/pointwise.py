@@ -6,11 +6,11 @@ import numpy as np
 from scipy.linalg import cho_solve
 from scipy.special import logsumexp
 
-from bayespoly._distributions.distribution import blocks
-from bayespoly._distributions.mixture import t_logpdf
-from bayespoly._factor.basis import Basis
-from bayespoly._input.observations import Observations
-from bayespoly._posterior.protocol import Sample
+from bayespoly._data.observations import Observations
+from bayespoly._numerics.arrays import blocks
+from bayespoly._posterior.contract import Sample
+from bayespoly._posterior.mixture import t_logpdf
+from bayespoly._terms.design import Design
 from bayespoly._types import Array
 
 
@@ -26,11 +26,11 @@ class Nodes:
     def exactly(cls, x: Array) -> "Nodes":
         return cls(x[None], np.zeros_like(x), np.ones(1))
 
-    def designs(self, basis: Basis, rows: slice = slice(None)) -> tuple[Array, Array]:
+    def designs(self, design: Design, rows: slice = slice(None)) -> tuple[Array, Array]:
         """The mean of each (node, point, term) across the node, and its rise over one width."""
         centres, width = self.centres[:, rows], self.width[rows]
         below, above = (
-            basis.design(x.reshape(-1, basis.inputs)).reshape(*x.shape[:2], -1)
+            design.matrix(x.reshape(-1, design.inputs)).reshape(*x.shape[:2], -1)
             for x in (centres - width, centres + width)
         )
         return (above + below) / 2, (above - below) / 2
@@ -38,10 +38,10 @@ class Nodes:
 
 @dataclass(frozen=True, eq=False)
 class Pointwise:
-    """Results have shape (draws, points). `basis` reaches the degrees of curve and noise."""
+    """Results have shape (draws, points). `design` reaches the degrees of curve and noise."""
 
     sample: Sample
-    basis: Basis
+    design: Design
     data: Observations
     nodes: Nodes
 
@@ -95,7 +95,7 @@ class Pointwise:
         """The location and scale of each (node, draw, point)."""
         coef, precision = self.sample.coef, self.data.noise.precision
         loc, rise = (
-            coef @ d[..., : coef.shape[1]].mT for d in self.nodes.designs(self.basis, rows)
+            coef @ d[..., : coef.shape[1]].mT for d in self.nodes.designs(self.design, rows)
         )
-        noise = self.sample.noise_at(self.basis.design(self.data.x[rows]))
+        noise = self.sample.noise_at(self.design.matrix(self.data.x[rows]))
         return loc, np.hypot(noise if precision is None else noise / np.sqrt(precision[rows]), rise)

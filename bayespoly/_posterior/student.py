@@ -6,10 +6,10 @@ from typing import NoReturn
 
 import numpy as np
 
-from bayespoly._distributions.mixture import Mixture
-from bayespoly._input.noise import NewNoise
-from bayespoly._posterior.conditioned import Conditioned
-from bayespoly._posterior.protocol import Sample
+from bayespoly._data.uncertainty import NewNoise
+from bayespoly._engine.conditioned import Conditioned
+from bayespoly._posterior.contract import Sample
+from bayespoly._posterior.mixture import Mixture
 from bayespoly._types import Array
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import logsumexp
 
-from bayespoly._input.observations import Observations
+from bayespoly._data.observations import Observations
 from bayespoly._posterior.pointwise import Nodes
 from bayespoly._types import Array
 

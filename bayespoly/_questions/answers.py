@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from bayespoly._distributions.distribution import Distribution
-from bayespoly._model.regression import Regression
+from bayespoly._posterior.distribution import Distribution
 from bayespoly._questions import calculus, extremum
 from bayespoly._questions.calculus import Derivative
 from bayespoly._questions.draws import DRAWS
 from bayespoly._questions.extremum import Extremum
 from bayespoly._questions.inverse import Inverse, inverse
+from bayespoly._questions.regression import Regression
 from bayespoly._types import Data, Seed
 
 

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from bayespoly._factor.basis import Basis
-from bayespoly._input.axis import Axis
-from bayespoly._input.variables import Variables, input_name
+from bayespoly._data.axes import Axis
+from bayespoly._data.variables import Variables, input_name
 from bayespoly._model.state import State
+from bayespoly._terms.design import Design
 from bayespoly._types import Array, Data
 
 
@@ -17,15 +17,15 @@ from bayespoly._types import Array, Data
 class Box:
     """Bounds on each input. Searches run on the unit scale, where the data span −1 to 1."""
 
-    basis: Basis
+    design: Design
     #: (2, inputs), in the inputs' own units.
     ends: Array
 
     @classmethod
     def read(cls, state: State, bounds: Data) -> "Box":
         """The user's bounds; the range of the data wherever they give none."""
-        basis, axes = state.basis, state.variables.axes
-        ends = np.array([basis.lower, basis.upper])
+        design, axes = state.design, state.variables.axes
+        ends = np.array([design.lower, design.upper])
         for column, pair in _pairs(bounds, state.variables).items():
             for side, end in enumerate(pair):
                 if end is not None:
@@ -36,7 +36,7 @@ class Box:
                     f"The bounds of {axes[column].name} run from {lower} down to {upper}. "
                     "Give the lower end first."
                 )
-        return cls(basis, ends)
+        return cls(design, ends)
 
     @cached_property
     def unit_ends(self) -> Array:
@@ -51,15 +51,15 @@ class Box:
 
     def to_unit(self, points: Array) -> Array:
         """Where the data vary, their own ends go to exactly −1 and 1."""
-        basis = self.basis
-        unit = (points - basis.centre) / basis.radius
-        is_end = (points == basis.lower) != (points == basis.upper)
-        return np.where(is_end, np.where(points == basis.lower, -1.0, 1.0), unit)
+        design = self.design
+        unit = (points - design.centre) / design.radius
+        is_end = (points == design.lower) != (points == design.upper)
+        return np.where(is_end, np.where(points == design.lower, -1.0, 1.0), unit)
 
     def from_unit(self, unit: Array) -> Array:
         """Points of the box in the inputs' own units, with its ends kept exact."""
         lower, upper = self.unit_ends
-        points = np.clip(self.basis.centre + self.basis.radius * unit, *self.ends)
+        points = np.clip(self.design.centre + self.design.radius * unit, *self.ends)
         return np.where(unit <= lower, self.ends[0], np.where(unit >= upper, self.ends[1], points))
 
 

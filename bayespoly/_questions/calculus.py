@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from bayespoly._distributions.distribution import Distribution
-from bayespoly._input.options import read_whole
-from bayespoly._model.curve import Curve
+from bayespoly._data.options import read_whole
 from bayespoly._model.state import State
+from bayespoly._posterior.distribution import Distribution
 from bayespoly._questions.box import find_input
+from bayespoly._questions.curve import Curve
 from bayespoly._questions.draws import draw_curves, from_draws, generator
 from bayespoly._types import Array, Data, Index, Seed
 
@@ -53,12 +53,12 @@ def integral(state: State, a: Data, b: Data) -> Distribution:
     average, shape = state.average, starts.shape
     starts, widths = starts.ravel(), (ends - starts).ravel()
     # Gauss's rule is exact here. Unlike an antiderivative, it does not cancel on a short interval.
-    nodes, weights = special.roots_sh_legendre(average.basis.degree // 2 + 1)
+    nodes, weights = special.roots_sh_legendre(average.design.degree // 2 + 1)
 
     def rows(index: Index) -> Array:
         points = starts[index] + widths[index] * nodes[:, None]
-        design = average.basis.design(points.reshape(-1, 1))
-        means = np.tensordot(weights, design.reshape(*points.shape, average.basis.size), 1)
+        matrix = average.design.matrix(points.reshape(-1, 1))
+        means = np.tensordot(weights, matrix.reshape(*points.shape, average.design.size), 1)
         return np.asarray(widths[index, None] * means)
 
     return Distribution(
@@ -72,15 +72,15 @@ def integral(state: State, a: Data, b: Data) -> Distribution:
 def curvature(state: State, x: Data, draws: int, seed: Seed) -> Distribution:
     state.variables.only_axis("curvature")
     points, shape = state.variables.points(x)
-    basis, coef = state.average.basis, draw_curves(state.average, draws, generator(seed))
-    derive = basis.derivative(0)
+    design, coef = state.average.design, draw_curves(state.average, draws, generator(seed))
+    derive = design.derivative(0)
     slopes = derive @ coef.T
     bends = derive @ slopes
 
     def values(index: Index) -> Array:
-        design = basis.design(points[index])
+        matrix = design.matrix(points[index])
         with np.errstate(over="ignore"):  # So steep a curve has no curvature left.
-            stretch = 1 + (design @ slopes) ** 2
-        return np.asarray(np.abs(design @ bends) / stretch / np.sqrt(stretch))
+            stretch = 1 + (matrix @ slopes) ** 2
+        return np.asarray(np.abs(matrix @ bends) / stretch / np.sqrt(stretch))
 
     return Distribution(shape=shape, **from_draws(values, len(coef)))

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayespoly._distributions.mixture import Mixture
-from bayespoly._input.noise import NewNoise
+from bayespoly._data.uncertainty import NewNoise
 from bayespoly._posterior.average import Average
+from bayespoly._posterior.contract import Posterior
 from bayespoly._posterior.draws import Draws
-from bayespoly._posterior.protocol import Posterior
+from bayespoly._posterior.mixture import Mixture
 from bayespoly._posterior.student import project
 from bayespoly._types import Array
 

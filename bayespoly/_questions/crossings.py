@@ -8,9 +8,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from bayespoly._distributions.mixture import log_average, t_cdf, t_logpdf
 from bayespoly._posterior.average import Average
-from bayespoly._posterior.protocol import Posterior
+from bayespoly._posterior.contract import Posterior
+from bayespoly._posterior.mixture import log_average, t_cdf, t_logpdf
 from bayespoly._types import Array, Integers
 
 _STEPS = 1024

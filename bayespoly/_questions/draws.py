@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bayespoly._distributions.empirical import Empirical
-from bayespoly._input.options import read_whole
+from bayespoly._data.options import read_whole
 from bayespoly._posterior.average import Average
+from bayespoly._posterior.empirical import Empirical
 from bayespoly._types import Array, Index, Seed
 
 DRAWS = 4000

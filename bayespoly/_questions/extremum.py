@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayespoly._distributions.distribution import Distribution, blocks
-from bayespoly._input.options import check_choice
+from bayespoly._data.options import check_choice
 from bayespoly._model.state import State
+from bayespoly._numerics.arrays import blocks
+from bayespoly._posterior.distribution import Distribution
 from bayespoly._questions.box import Box
 from bayespoly._questions.climb import highest_on_box
 from bayespoly._questions.draws import draw_curves, from_draws, generator
@@ -38,17 +39,17 @@ def extremum(state: State, sign: int, bounds: Data, draws: int, seed: Seed) -> E
     """The maximum of `sign` times the curve."""
     box, rng = Box.read(state, bounds), generator(seed)
     coef, ends = draw_curves(state.average, draws, rng), box.unit_ends
-    basis, shape = unit_basis(box.basis.inputs, state.average.basis.degree), shapes(sign * coef)
-    if basis.inputs == 1:
+    design, shape = unit_basis(box.design.inputs, state.average.design.degree), shapes(sign * coef)
+    if design.inputs == 1:
         found = _highest(shape, *ends[:, 0])[0][:, None]
     else:
-        found = highest_on_box(basis, shape, ends, rng)
+        found = highest_on_box(design, shape, ends, rng)
     varies = shape.any(axis=1)
     inside = ((found > ends[0]) & (found < ends[1])) | (ends[0] == ends[1])
     interior = varies & inside.all(axis=1) & (ends[0] < ends[1]).any()
     # A constant is at its highest everywhere.
     found[~varies] = rng.uniform(ends[0], ends[1], found[~varies].shape)
-    heights = np.einsum("nt,nt->n", basis.design(found), coef)[None]
+    heights = np.einsum("nt,nt->n", design.matrix(found), coef)[None]
     return Extremum(
         position_of(box.from_unit(found).T, state.variables),
         Distribution(shape=(), **from_draws(lambda index: heights[index], len(coef))),

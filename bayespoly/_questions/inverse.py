@@ -9,15 +9,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from bayespoly._distributions.distribution import Band, Distribution, blocks
-from bayespoly._distributions.piecewise import Piecewise
-from bayespoly._input.axis import Axis
-from bayespoly._input.columns import read_column, read_numbers, refuse
-from bayespoly._input.noise import NewNoise
-from bayespoly._model.elliptical import elliptical
+from bayespoly._data.axes import Axis
+from bayespoly._data.columns import read_column, read_numbers, refuse
+from bayespoly._data.uncertainty import NewNoise
 from bayespoly._model.state import State
+from bayespoly._numerics.arrays import blocks
+from bayespoly._posterior.distribution import Band, Distribution
+from bayespoly._posterior.piecewise import Piecewise
 from bayespoly._questions.box import Box
 from bayespoly._questions.condensed import condensed
+from bayespoly._questions.elliptical import elliptical
 from bayespoly._questions.locate import Located, Span
 from bayespoly._questions.readings import Readings
 from bayespoly._questions.stretches import Stretches
@@ -242,14 +243,14 @@ class _Positions:
         return self.box.from_unit(self._known(Piecewise.mean))
 
     def std(self) -> Array:
-        return self._known(Piecewise.std) * self.box.basis.radius
+        return self._known(Piecewise.std) * self.box.design.radius
 
     def cdf(self, values: Array) -> Array:
         return self._known(Piecewise.cdf, self.box.to_unit(values))
 
     def logpdf(self, values: Array) -> Array:
         logs = self._known(Piecewise.logpdf, self.box.to_unit(values))
-        return np.asarray(logs - np.log(self.box.basis.radius))
+        return np.asarray(logs - np.log(self.box.design.radius))
 
     def ppf(self, probability: Array | float) -> Array:
         wanted = np.broadcast_to(probability, self.numbers.shape)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayespoly._distributions.piecewise import Piecewise
+from bayespoly._posterior.piecewise import Piecewise
 from bayespoly._posterior.student import project
 from bayespoly._questions.panels import integrate
 from bayespoly._questions.readings import Readings
@@ -74,7 +74,7 @@ def _comes_near(readings: Readings, stretches: Stretches, asked: Mask) -> Mask:
         return near
     # The candidates are the ends, and where the curve's doubt brings it nearest to the reading.
     grid = np.linspace(stretches.edges[:-1], stretches.edges[1:], 17, axis=1)
-    rows = readings.design(grid.ravel())
+    rows = readings.matrix(grid.ravel())
     loc, scale = (m.reshape(grid.shape)[stretch] for m in project(rows, best.mean, best.root))
     middles = rows.reshape(*grid.shape, -1)[stretch, 8]
     scale = scale + readings.noise_under(best, which, middles)[:, None] + 1e-300

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayespoly._distributions.piecewise import Piecewise
+from bayespoly._posterior.piecewise import Piecewise
 from bayespoly._posterior.student import project
 from bayespoly._questions.readings import Readings
 from bayespoly._questions.stretches import Stretches
@@ -59,7 +59,7 @@ def _peaks(readings: Readings, stretches: Stretches, crossed: Mask) -> _Peaks:
     scale = np.empty(len(which))
     for number, part in enumerate(stretches.parts):
         own = curve == number
-        rows = readings.design(position[own])
+        rows = readings.matrix(position[own])
         spread = project(rows, part.mean, part.root)[1]
         scale[own] = np.hypot(spread, readings.noise_under(part, which[own], rows))
     change = np.maximum(np.hypot(scale, np.where(crosses, 0, gaps.min(axis=0)) / 3), 1e-300)

@@ -6,15 +6,16 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from bayespoly._distributions.distribution import blocks
-from bayespoly._distributions.roots import rising_roots
-from bayespoly._factor.basis import Basis
+from bayespoly._numerics.arrays import blocks
+from bayespoly._numerics.roots import rising_roots
+from bayespoly._terms.design import Design
+from bayespoly._terms.polynomial import Polynomial
 from bayespoly._types import Array, Integers
 
 
 @lru_cache(maxsize=64)
-def unit_basis(inputs: int, degree: int) -> Basis:
-    return Basis(-np.ones(inputs), np.ones(inputs), degree)
+def unit_basis(inputs: int, degree: int) -> Design:
+    return Polynomial.on_unit_box(inputs, degree)
 
 
 def shapes(coef: Array) -> Array:
@@ -94,7 +95,7 @@ class Polynomials:
         return np.asarray(real[(real > lower) & (real < upper)])
 
     def _terms(self, points: Array) -> Array:
-        return unit_basis(1, len(self.coef) - 1).design(points[:, None]).T
+        return unit_basis(1, len(self.coef) - 1).matrix(points[:, None]).T
 
     def _combine(self, which: Integers, terms: Array) -> Array:
         return np.asarray(

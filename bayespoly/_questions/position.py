@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from bayespoly._distributions.distribution import Distribution
-from bayespoly._input.axis import Axis
-from bayespoly._input.variables import Variables
+from bayespoly._data.axes import Axis
+from bayespoly._data.variables import Variables
+from bayespoly._posterior.distribution import Distribution
 from bayespoly._questions.box import find_input
 from bayespoly._questions.draws import from_draws
 from bayespoly._types import Array, Data

@@ -8,12 +8,12 @@ from typing import cast
 import numpy as np
 from scipy import special
 
-from bayespoly._distributions.distribution import blocks
-from bayespoly._distributions.mixture import Mixture
-from bayespoly._input.noise import NewNoise
+from bayespoly._data.uncertainty import NewNoise
+from bayespoly._numerics.arrays import blocks
 from bayespoly._posterior.average import Average
+from bayespoly._posterior.contract import Posterior
 from bayespoly._posterior.draws import Draws
-from bayespoly._posterior.protocol import Posterior
+from bayespoly._posterior.mixture import Mixture
 from bayespoly._questions.crossings import log_crossings
 from bayespoly._questions.polynomials import unit_basis
 from bayespoly._types import Array, Index, Integers, Mask
@@ -32,8 +32,8 @@ class Readings:
     def __getitem__(self, index: Index) -> "Readings":
         return replace(self, values=self.values[index], noise=self.noise[index])
 
-    def design(self, at: Array) -> Array:
-        return unit_basis(1, self.average.basis.degree).design(at[:, None])
+    def matrix(self, at: Array) -> Array:
+        return unit_basis(1, self.average.design.degree).matrix(at[:, None])
 
     def noise_under(self, part: Posterior, which: Integers, rows: Array) -> Array:
         """The σ of each reading at its row of a design, if this is the degree."""
@@ -71,7 +71,7 @@ class Readings:
         for block, first, place in self._grouped(which, at):
             values = self.values[which[block]]
             if self.exact:
-                rows, floor = self.design(at[first]), float(self.noise.values[0])
+                rows, floor = self.matrix(at[first]), float(self.noise.values[0])
                 slopes = rows @ self._derivative
                 result[block] = log_crossings(self.average, rows, slopes, place, values, floor)
             else:
@@ -90,12 +90,12 @@ class Readings:
             yield block, block[is_first], is_first.cumsum() - 1
 
     def _observed(self, which: Integers, at: Array) -> Mixture:
-        return cast(Mixture, self.average.observed(self.design(at), self.noise[which]))
+        return cast(Mixture, self.average.observed(self.matrix(at), self.noise[which]))
 
     @cached_property
     def _typical(self) -> Mixture:
-        return cast(Mixture, self.average.observed(self.design(np.zeros(1)), NewNoise(np.ones(1))))
+        return cast(Mixture, self.average.observed(self.matrix(np.zeros(1)), NewNoise(np.ones(1))))
 
     @cached_property
     def _derivative(self) -> Array:
-        return unit_basis(1, self.average.basis.degree).derivative(0)
+        return unit_basis(1, self.average.design.degree).derivative(0)

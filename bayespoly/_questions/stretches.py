@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bayespoly._posterior.average import Average
-from bayespoly._posterior.protocol import Posterior
+from bayespoly._posterior.contract import Posterior
 from bayespoly._questions.polynomials import Polynomials, shapes
 from bayespoly._types import Array, Integers
 
@@ -24,7 +24,7 @@ class Stretches:
     @classmethod
     def of(cls, average: Average, lower: float, upper: float) -> "Stretches":
         parts = tuple(average.parts[i] for i in np.argsort(-average.weights))
-        coef = np.zeros((average.basis.size, len(parts)))
+        coef = np.zeros((average.design.size, len(parts)))
         curve: list[int] = []
         ends: list[tuple[float, float]] = []
         for number, part in enumerate(parts):

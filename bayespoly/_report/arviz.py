@@ -7,10 +7,10 @@ from typing import Any
 import arviz as az
 import numpy as np
 
-from bayespoly._input.options import read_whole
+from bayespoly._data.options import read_whole
 from bayespoly._model.state import State
+from bayespoly._posterior.contract import Sample
 from bayespoly._posterior.pointwise import Pointwise
-from bayespoly._posterior.protocol import Sample
 from bayespoly._posterior.true_x import nodes_of
 from bayespoly._types import Array, Seed
 
@@ -45,19 +45,19 @@ def assemble(
     statistics: Mapping[str, Array] | None = None,
 ) -> Any:
     """`sample` holds one chain after another, and `shape` is (chains, draws)."""
-    names, basis = state.variables.names, state.digest.factor.basis
-    noise_basis = basis.up_to(state.details.get("noise_degree", 0))
+    names, design = state.variables.names, state.digest.factor.design
+    noise_terms = design.up_to(state.details.get("noise_degree", 0))
     # Converting the departures from the mean keeps their digits where raw powers cancel.
-    to_powers, mean = state.basis.to_powers(), state.best.mean
-    with np.errstate(over="ignore", invalid="ignore"):  # As in Basis.to_powers.
+    to_powers, mean = state.design.to_powers(), state.best.mean
+    with np.errstate(over="ignore", invalid="ignore"):  # As in Design.to_powers.
         centre = to_powers @ mean if state.powers is None else state.powers
         posterior: dict[str, Array] = {"coef": centre + (sample.coef - mean) @ to_powers.T}
     if np.ptp(sample.log_noise[:, 0]):
         posterior["sigma"] = np.exp(sample.log_noise[:, 0])
-    coords: dict[str, Any] = {"term": list(state.basis.labels(names))}
-    if noise_basis.degree:
-        posterior["log_sigma_coef"] = sample.log_noise @ noise_basis.to_powers().T
-        coords["noise_term"] = list(noise_basis.labels(names))
+    coords: dict[str, Any] = {"term": list(state.design.labels(names))}
+    if noise_terms.degree:
+        posterior["log_sigma_coef"] = sample.log_noise @ noise_terms.to_powers().T
+        coords["noise_term"] = list(noise_terms.labels(names))
     if np.isfinite(sample.noise_dof).all():
         posterior["noise_dof"] = sample.noise_dof
     drawn = {"posterior": posterior}
@@ -73,7 +73,7 @@ def assemble(
                 f"A value for each draw and point makes {size:,} numbers, over the limit of "
                 f"{_LARGEST:,}. Pass fewer draws to to_arviz()."
             )
-        both = basis.up_to(max(state.degree, noise_basis.degree))
+        both = design.up_to(max(state.degree, noise_terms.degree))
         pointwise = Pointwise(sample, both, data, nodes_of(data))
         if log_likelihood:
             drawn["log_likelihood"] = {"y": pointwise.log_likelihood()}

@@ -10,19 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from bayespoly._factor.basis import Basis
-from bayespoly._factor.digest import Digest
-from bayespoly._factor.factor import Factor
-from bayespoly._input.axis import Axis
-from bayespoly._input.options import read_degrees, read_whole
-from bayespoly._input.variables import Variables
-from bayespoly._model.recipe import Recipe
+from bayespoly._data.axes import Axis
+from bayespoly._data.options import read_degrees, read_whole
+from bayespoly._data.variables import Variables
+from bayespoly._engine.factor import Factor
+from bayespoly._model.digest import Digest
+from bayespoly._model.model import Model
+from bayespoly._model.selection import Selection
 from bayespoly._model.state import State
+from bayespoly._posterior.contract import Posterior
 from bayespoly._posterior.draws import Draws
-from bayespoly._posterior.protocol import Posterior
-from bayespoly._posterior.selection import Selection
 from bayespoly._posterior.student import Interpolant, StudentT
 from bayespoly._report.equation import equation
+from bayespoly._terms.design import Design
+from bayespoly._terms.polynomial import Polynomial
 from bayespoly._types import Array
 from bayespoly.priors import Prior
 
@@ -52,14 +53,14 @@ def to_document(state: State) -> Document:
             "tabular": variables.tabular,
             "named": variables.named,
         },
-        "prior": {"name": type(state.recipe.prior).__name__, **asdict(state.recipe.prior)},  # type: ignore[call-overload]
-        "degrees": state.recipe.degrees,
-        "degree_prior": state.recipe.degree_prior,
+        "prior": {"name": type(state.model.prior).__name__, **asdict(state.model.prior)},  # type: ignore[call-overload]
+        "degrees": state.model.degrees,
+        "degree_prior": state.model.degree_prior,
         "through": state.digest.through,
         "basis": {
-            "lower": factor.basis.lower,
-            "upper": factor.basis.upper,
-            "degree": factor.basis.degree,
+            "lower": factor.design.lower,
+            "upper": factor.design.upper,
+            "degree": factor.design.degree,
         },
         "selection": {name: getattr(selection, name) for name in _SELECTION},
         "posteriors": {str(d): _posterior_document(state.posterior(d)) for d in degrees},
@@ -78,11 +79,13 @@ def from_document(document: Document, priors: Mapping[str, type[Prior]]) -> Stat
     inputs, span = len(variables.axes), document["basis"]
     prior = dict(document["prior"])
     degree_prior = document["degree_prior"]
-    recipe = Recipe.read(document["degrees"], priors[prior.pop("name")](**prior), degree_prior)
+    model = Model.read(document["degrees"], priors[prior.pop("name")](**prior), degree_prior)
     (degree,) = read_degrees(span["degree"]) or ()
-    basis = Basis(_array(span["lower"], inputs), _array(span["upper"], inputs), degree)
+    design = Polynomial.of_degree(
+        _array(span["lower"], inputs), _array(span["upper"], inputs), degree
+    )
     digest = Digest(
-        variables, _factor(document["factor"], basis), _array(document["through"], -1, inputs + 1)
+        variables, _factor(document["factor"], design), _array(document["through"], -1, inputs + 1)
     )
 
     degrees, *weighed = (document["selection"][name] for name in _SELECTION)
@@ -90,16 +93,16 @@ def from_document(document: Document, priors: Mapping[str, type[Prior]]) -> Stat
         np.array(read_degrees(degrees)), *(_array(v, len(degrees)) for v in weighed)
     )
     posteriors = {
-        int(d): _posterior(fields, basis.up_to(int(d)).size)
+        int(d): _posterior(fields, design.up_to(int(d)).size)
         for d, fields in document["posteriors"].items()
     }
     if absent := set(selection.degrees[selection.plausible].tolist()) - set(posteriors):
         raise ValueError(f"the posterior of degree {min(absent)} is missing")
-    size = basis.up_to(int(selection.degrees[selection.best])).size
+    size = design.up_to(int(selection.degrees[selection.best])).size
     powers, root = document["powers"], document["powers_root"]
     return State(
         digest,
-        recipe,
+        model,
         selection,
         posteriors,
         method=str(document["method"]),
@@ -157,15 +160,15 @@ def _variables(fields: Document) -> Variables:
     return Variables(axes, fields["response"], fields["tabular"], fields["named"])
 
 
-def _factor(fields: Document, basis: Basis) -> Factor:
+def _factor(fields: Document, design: Design) -> Factor:
     numbers = ("residual", "offset", "unit", "noise_scale", "log_precision")
     return Factor(
-        basis=basis,
-        triangle=_array(fields["triangle"], basis.size, basis.size),
-        projection=_array(fields["projection"], basis.size),
+        design=design,
+        triangle=_array(fields["triangle"], design.size, design.size),
+        projection=_array(fields["projection"], design.size),
         count=read_whole(fields["count"], "count", least=1),
         distinct=read_whole(fields["distinct"], "distinct", least=1),
-        levels=None if fields["levels"] is None else _array(fields["levels"], -1, basis.inputs),
+        levels=None if fields["levels"] is None else _array(fields["levels"], -1, design.inputs),
         noise_kind=fields["noise_kind"],
         **{name: float(fields[name]) for name in numbers},
     )

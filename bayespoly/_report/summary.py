@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bayespoly._diagnostics import findings
-from bayespoly._model.regression import Regression
 from bayespoly._model.state import CLOSED_FORM, SAMPLING, State
+from bayespoly._questions.regression import Regression
 from bayespoly._report.equation import equation
 
 _WIDTH = 96
@@ -82,7 +82,7 @@ def _notes(state: State) -> Iterator[tuple[str, str]]:
     if "gamma" in state.best.hyperparameters:
         found += " (gamma is the effective number of parameters)"
     if state.method in _BAYESIAN:
-        yield "Prior", f"{state.recipe.prior!r}{': ' * bool(found)}{found}."
+        yield "Prior", f"{state.model.prior!r}{': ' * bool(found)}{found}."
     elif found:
         yield "Settings", f"{found}."
     yield from (note for note in state.notes.items() if note[0] != "Noise")

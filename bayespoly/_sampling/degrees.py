@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from tqdm.auto import tqdm
 
+from bayespoly._model.selection import Selection, prior_weights
 from bayespoly._posterior.draws import Draws
-from bayespoly._posterior.selection import Selection, prior_weights
 from bayespoly._sampling.evidence import Estimate, by_importance
 from bayespoly._sampling.kernel import compiled
 from bayespoly._sampling.landscape import Landscape
@@ -61,7 +61,7 @@ class Search:
     @property
     def selection(self) -> Selection:
         degrees, candidates = np.array(list(self.evidence)), self.setting.candidates
-        weights = prior_weights(candidates, self.setting.recipe.degree_prior)
+        weights = prior_weights(candidates, self.setting.model.degree_prior)
         prior = dict(zip(candidates.tolist(), weights.tolist(), strict=True))
         values = np.array([estimate.value for estimate in self.evidence.values()])
         return Selection.weigh(degrees, values, [prior[degree] for degree in self.evidence])
@@ -96,7 +96,7 @@ class Search:
             self.runs[degree] = Run.of(self.landscapes[degree], self.options, leads)
         if leads:
             self.led.add(degree)
-        if not isinstance(self.setting.recipe.prior, Flat):
+        if not isinstance(self.setting.model.prior, Flat):
             self.evidence[degree] = self.runs[degree].evidence
 
     def _weigh(self, degree: int) -> None:
@@ -111,8 +111,8 @@ class Search:
 
     def _seen_enough(self) -> bool:
         """Candidates that the user listed or weighted are all weighed."""
-        recipe = self.setting.recipe
-        if recipe.degrees or recipe.degree_prior or len(self.evidence) <= _PATIENCE:
+        model = self.setting.model
+        if model.degrees or model.degree_prior or len(self.evidence) <= _PATIENCE:
             return False
         selection = self.selection
         hopeful = selection.probability.copy()
@@ -128,7 +128,7 @@ class Search:
         setting, degrees = self.setting, self.setting.candidates
         problem = setting.problem(int(degrees.max()), inliers)
         if setting.plain:
-            evidence = setting.recipe.prior.log_evidence(problem, degrees)
+            evidence = setting.model.prior.log_evidence(problem, degrees)
         else:  # A stated σ leaves out the scatter from outliers and from errors in x.
             evidence = Smooth().log_evidence(replace(problem, noise=None), degrees)
         selection = Selection.weigh(degrees, evidence[0])

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from bayespoly._data.retained import Retained
 from bayespoly._model.copies import copies_note
-from bayespoly._model.recipe import Recipe
-from bayespoly._model.retained import Retained
+from bayespoly._model.model import Model
 from bayespoly._model.state import SAMPLING, State
 from bayespoly._posterior.draws import Draws
 from bayespoly._sampling.convergence import Convergence
@@ -19,9 +19,9 @@ from bayespoly._sampling.setting import Setting
 
 def describe(search: Search, idata_options: Mapping[str, Any]) -> State:
     setting, selection = search.setting, search.selection
-    recipe = setting.recipe
+    model = setting.model
     if len(selection.degrees) == 1 < len(setting.candidates):
-        recipe = Recipe(recipe.prior, tuple(selection.degrees.tolist()))
+        model = Model(model.prior, tuple(selection.degrees.tolist()))
     plausible = selection.degrees[selection.plausible].tolist()
     checks = {d: run.convergence for d, run in search.runs.items() if d in plausible}
     convergence = Convergence.worst(
@@ -38,7 +38,7 @@ def describe(search: Search, idata_options: Mapping[str, Any]) -> State:
         "idata": dict(idata_options),
     }
     state = State(
-        setting.digest, recipe, selection, dict(posteriors), Retained.of(setting.data), SAMPLING
+        setting.digest, model, selection, dict(posteriors), Retained.of(setting.data), SAMPLING
     )
     notes = {"Noise": _noise(setting, posteriors[state.degree]), **copies_note(setting.data)}
     effort = search.runs[state.degree].effort
@@ -60,7 +60,7 @@ def warn_unless_converged(state: State) -> None:
 def _noise(setting: Setting, draws: Draws) -> str:
     size = f"{draws.noise:.4g}"
     if setting.noise_degree:
-        scales = np.exp(setting.noise_basis.design(setting.data.x) @ draws.log_noise.mean(axis=0))
+        scales = np.exp(setting.noise_terms.matrix(setting.data.x) @ draws.log_noise.mean(axis=0))
         size = f"{scales.min():.3g} to {scales.max():.3g}"
     text = f"Student-t with scale {size}" if setting.student else f"standard deviation {size}"
     text += " at average precision" * (setting.data.noise.precision is not None)

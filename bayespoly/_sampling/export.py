@@ -22,14 +22,14 @@ def pymc_model(landscape: Landscape) -> Any:
     names = setting.data.variables.names
     coords = {
         "parameter": np.arange(frame.size),
-        "term": list(problem.basis.labels(names)),
+        "term": list(problem.design.labels(names)),
         "observation": setting.data.rows,
     }
     with pm.Model(coords=coords, model=None) as model:
         whitened = pm.Flat("whitened", dims="parameter")
         row_unit = unit * target.row_noise(frame, rows) / setting.root_precision
         shift = define(setting.kind, data, whitened, (setting.data.y, row_unit))
-        to_powers = problem.basis.to_powers()
+        to_powers = problem.design.to_powers()
         change = unit * to_powers @ directions(problem)
         pm.Deterministic("coef", to_powers @ centre.coef[0] + change @ shift, dims="term")
         if target.learns_noise:

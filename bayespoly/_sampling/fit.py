@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from bayespoly._distributions.distribution import Distribution
-from bayespoly._distributions.empirical import Empirical
+from bayespoly._data.options import read_positive, read_whole
 from bayespoly._fit import Fit
-from bayespoly._input.options import read_positive, read_whole
+from bayespoly._posterior.contract import Sample
+from bayespoly._posterior.distribution import Distribution
+from bayespoly._posterior.empirical import Empirical
 from bayespoly._posterior.pointwise import Pointwise
-from bayespoly._posterior.protocol import Sample
 from bayespoly._posterior.true_x import nodes_of
 from bayespoly._types import Array, Data, Index, Integers, Seed
 
@@ -90,7 +90,7 @@ class SampledFit(Fit):
         if threshold is None:
             threshold = max(3, -ndtri(0.025 / len(data.y)))
         sample = average.draw(201, np.random.default_rng(0))
-        residuals = Pointwise(sample, average.basis, data, nodes_of(data)).standardised()
+        residuals = Pointwise(sample, average.design, data, nodes_of(data)).standardised()
         # Gross outliers make the tails heavy and the scale small; this width is steadier.
         residuals /= stdtrit(sample.noise_dof, ndtr(1))[:, None]
         far = np.abs(np.median(residuals, axis=0)) > read_positive(threshold, "threshold")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayespoly._factor.triangles import triangle
+from bayespoly._numerics.qr import triangle
 from bayespoly._types import Array, Mask
 
 

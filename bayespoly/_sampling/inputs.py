@@ -27,7 +27,7 @@ class Inputs(NamedTuple):
     dof_centre: Any
 
     residual: Any
-    design: Any  # (coefficients, nodes × rows)
+    matrix: Any  # (coefficients, nodes × rows)
     noise_design: Any
     node_centre: Any
     rise_design: Any  # how far the curve rises over the width of a node

@@ -52,16 +52,16 @@ def define(
     if kind.x_errors:
         # The true x are summed out over nodes, so they add no parameters, and a small σ is easy.
         by_node = len(NODE_WEIGHTS), -1
-        mean = data.node_centre + (shift @ data.design).reshape(by_node)
+        mean = data.node_centre + (shift @ data.matrix).reshape(by_node)
         rise = data.rise_centre + (shift @ data.rise_design).reshape(by_node)
         sigma = pt.sqrt(sigma**2 + rise**2)
         logs = pm.logp(family.dist(mu=mean, sigma=sigma, **parameters), data.residual)
         pm.Potential("y", _log_sum_exp(logs + np.log(NODE_WEIGHTS)[:, None], axis=0))
     elif units is None:
-        family("y", mu=shift @ data.design, sigma=sigma, observed=data.residual, **parameters)
+        family("y", mu=shift @ data.matrix, sigma=sigma, observed=data.residual, **parameters)
     else:
         y, unit = units
-        mean = y + unit * (shift @ data.design - data.residual)
+        mean = y + unit * (shift @ data.matrix - data.residual)
         family("y", mu=mean, sigma=unit * sigma, observed=y, dims="observation", **parameters)
     return shift
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayespoly._input.options import read_whole
+from bayespoly._data.options import read_whole
 
 
 @dataclass(frozen=True)

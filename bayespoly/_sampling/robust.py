@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bayespoly._factor.triangles import triangle
+from bayespoly._numerics.qr import triangle
 from bayespoly._sampling.rows import FARTHEST
 from bayespoly._sampling.setting import Setting
 from bayespoly._types import Array, Mask
@@ -26,15 +26,15 @@ def guess_inliers(setting: Setting, degree: int, earlier: Mask | None) -> list[M
     x, y = setting.data.x, setting.data.y - np.median(setting.data.y)
     with np.errstate(over="ignore"):
         y = np.clip(y / (np.median(np.abs(y)) or np.abs(y).max() or 1), -FARTHEST, FARTHEST)
-    design = setting.digest.factor.basis.up_to(degree).design(x)
-    design, y = design * setting.root_precision[:, None], y * setting.root_precision
-    (count, size), everything = design.shape, np.ones(len(y), dtype=bool)
+    matrix = setting.digest.factor.design.up_to(degree).matrix(x)
+    matrix, y = matrix * setting.root_precision[:, None], y * setting.root_precision
+    (count, size), everything = matrix.shape, np.ones(len(y), dtype=bool)
     if count < size + 3:
         return [everything]
 
     rng = np.random.default_rng(0)  # The mode does not depend on the user's seed.
     rows = rng.permutation(count)[: max(_SEARCHED_ROWS, 4 * size)]
-    some, their_y = design[rows], y[rows]
+    some, their_y = matrix[rows], y[rows]
     starts = np.array([everything[rows], *_trimmed(some, their_y, rng), *_central(x[rows])])
     coef = _solve(some, their_y, starts)
     for _ in range(8):  # Cauchy weights, within each start's own points.
@@ -44,8 +44,8 @@ def guess_inliers(setting: Setting, degree: int, earlier: Mask | None) -> list[M
             some, their_y, starts * np.hypot(1, residuals / (3 * own[:, None] + _TINY)) ** -2
         )
     coef = _reject(some, their_y, coef, 6)
-    coef = _reject(design, y, coef[_distinct(np.abs(their_y - coef @ some.T), size)], 2)
-    residuals = np.abs(y - coef @ design.T)
+    coef = _reject(matrix, y, coef[_distinct(np.abs(their_y - coef @ some.T), size)], 2)
+    residuals = np.abs(y - coef @ matrix.T)
     guesses = [*(residuals <= _FAR * _scale(residuals, size))]
     guesses += [] if earlier is None else [earlier]
     # Where a few points may be either a bend or outliers, the bend deserves a hearing too.
@@ -61,25 +61,25 @@ def _central(x: Array) -> list[Mask]:
     return [v <= np.quantile(v, 0.65) for v in (distance, *x.T[:2], *-x.T[:2])]
 
 
-def _trimmed(design: Array, y: Array, rng: np.random.Generator) -> Mask:
+def _trimmed(matrix: Array, y: Array, rng: np.random.Generator) -> Mask:
     """Least trimmed squares: the better half of the points, by the best curves of small subsets."""
-    count, size = design.shape
+    count, size = matrix.shape
     subsets = max(min(_SUBSETS, 20_000 // size**2), 10)
     chosen = rng.random((subsets, count)).argpartition(size, axis=1)[:, : size + 1]
     for _ in range(3):
-        coef = _solve(design[chosen], y[chosen], np.ones(chosen.shape))
-        residuals = np.abs(y - coef @ design.T)
+        coef = _solve(matrix[chosen], y[chosen], np.ones(chosen.shape))
+        residuals = np.abs(y - coef @ matrix.T)
         chosen = residuals.argpartition(_half(count, size), axis=1)[:, : _half(count, size) + 1]
     best = residuals[_distinct(residuals, size)]
     return np.asarray(best <= 2 * _scale(best, size))
 
 
-def _reject(design: Array, y: Array, coef: Array, rounds: int) -> Array:
+def _reject(matrix: Array, y: Array, coef: Array, rounds: int) -> Array:
     """Tukey's biweight, under which a far point has no pull, whatever its leverage."""
     for _ in range(rounds):
-        residuals = np.abs(y - coef @ design.T)
-        reach = np.minimum(residuals / (_FAR * _scale(residuals, design.shape[1])), 1)
-        coef = _solve(design, y, (1 - reach**2) ** 2)
+        residuals = np.abs(y - coef @ matrix.T)
+        reach = np.minimum(residuals / (_FAR * _scale(residuals, matrix.shape[1])), 1)
+        coef = _solve(matrix, y, (1 - reach**2) ** 2)
     return coef
 
 
@@ -108,8 +108,8 @@ def _scale(residuals: Array, size: int) -> Array:
     return np.asarray(1.4826 * np.partition(residuals, rank, axis=1)[:, rank, None] + _TINY)
 
 
-def _solve(design: Array, y: Array, weights: Array | Mask) -> Array:
+def _solve(matrix: Array, y: Array, weights: Array | Mask) -> Array:
     """Least squares for each row of `weights`, the shortest solution where that is undetermined."""
-    rows = np.concatenate([design, y[..., None]], axis=-1) * np.sqrt(1.0 * weights)[..., None]
+    rows = np.concatenate([matrix, y[..., None]], axis=-1) * np.sqrt(1.0 * weights)[..., None]
     reduced = triangle(rows)
     return np.asarray((np.linalg.pinv(reduced[:, :-1, :-1], 1e-13) @ reduced[:, :-1, -1:])[..., 0])

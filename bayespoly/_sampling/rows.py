@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayespoly._posterior.problem import Problem
+from bayespoly._engine.problem import Problem
 from bayespoly._sampling.setting import Setting
 from bayespoly._types import Array
 
@@ -17,30 +17,30 @@ class Rows:
     """Each row is scaled to average precision. The curve is [free, 1] @ design."""
 
     y: Array
-    design: Array  # (nodes, free + 1, rows)
+    matrix: Array  # (nodes, free + 1, rows)
     rise: Array  # the same shape with errors in x, else without nodes
     noise_design: Array  # (the log noise's terms after the constant, rows)
 
     @classmethod
     def of_factor(cls, problem: Problem) -> "Rows":
         """A few rows with the same sum of squares as all of them, whatever the coefficients."""
-        design = np.pad(problem.triangle.mT, ((0, 0), (0, 1), (0, 1)))
+        matrix = np.pad(problem.triangle.mT, ((0, 0), (0, 1), (0, 1)))
         y = np.append(problem.target[0], np.sqrt(problem.misfit))
-        return cls(y, design, design[:0], np.empty((0, len(y))))
+        return cls(y, matrix, matrix[:0], np.empty((0, len(y))))
 
     @classmethod
     def of_data(cls, setting: Setting, problem: Problem) -> "Rows":
         data, unit, origin = setting.data, problem.unit[0], problem.origin[0].copy()
         offset, origin[0] = origin[0], 0
         to_terms = np.column_stack([directions(problem), origin / unit])
-        design, rise = setting.nodes.designs(problem.basis)
-        design, rise = (
+        matrix, rise = setting.nodes.designs(problem.design)
+        matrix, rise = (
             (part @ to_terms).mT * setting.root_precision
-            for part in (design, rise if setting.kind.x_errors else rise[:0])
+            for part in (matrix, rise if setting.kind.x_errors else rise[:0])
         )
         with np.errstate(over="ignore"):
             y = np.clip((data.y - offset) / unit, -FARTHEST, FARTHEST) * setting.root_precision
-        return cls(y, design, rise, setting.noise_basis.design(data.x).T[1:])
+        return cls(y, matrix, rise, setting.noise_terms.matrix(data.x).T[1:])
 
 
 def directions(problem: Problem) -> Array:

@@ -31,7 +31,7 @@ class Run:
     @classmethod
     def of(cls, landscape: Landscape, options: Options, leads: bool) -> "Run":
         """A degree that `leads` gives the coefficients, so it is held to the full checks."""
-        rng = options.rng(landscape.target.problem.basis.degree, 1)
+        rng = options.rng(landscape.target.problem.design.degree, 1)
         # Where the noise shrinks it pins the curve, and such narrows need smaller steps.
         first = options.effort(_DRAWS, _TUNE, 0.9 if landscape.target.setting.noise_degree else 0.8)
         run = cls._once(landscape, first, options, rng)
@@ -60,7 +60,7 @@ class Run:
                 "prior allows, too far to sample. Check that sigma, alpha and beta suit the units "
                 "of y, or leave them out; or raise the degree."
             )
-        bar = options.progress and len(rows.design) * len(rows.y) >= _MANY_ROWS
+        bar = options.progress and len(rows.matrix) * len(rows.y) >= _MANY_ROWS
         whitened, statistics = run_nuts(density, effort, options.cores, bar, rng)
         logp = statistics["lp"] + density.constant
         evidence = by_bridge(density, whitened, logp, rng)

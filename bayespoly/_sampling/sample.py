@@ -4,14 +4,14 @@ from typing import Literal
 
 import numpy as np
 
-from bayespoly._factor.chunked import is_chunked
-from bayespoly._factor.digest import Digest
-from bayespoly._input.axis import in_days
-from bayespoly._input.observations import observe
-from bayespoly._input.options import MAX_DEGREE, Degrees, check_choice, read_whole
+from bayespoly._data.axes import in_days
+from bayespoly._data.observations import observe
+from bayespoly._data.options import MAX_DEGREE, Degrees, check_choice, read_whole
+from bayespoly._data.retained import Retained
+from bayespoly._model.chunks import is_chunked
 from bayespoly._model.copies import without_copies
-from bayespoly._model.recipe import Recipe
-from bayespoly._model.retained import Retained
+from bayespoly._model.digest import Digest
+from bayespoly._model.model import Model
 from bayespoly._sampling.fit import SampledFit
 from bayespoly._sampling.options import Options
 from bayespoly._sampling.setting import Setting
@@ -98,7 +98,7 @@ def sample(
     (1, [4, 29])
     """
     check_choice("likelihood", likelihood, ("normal", "student"))
-    recipe = Recipe.read(degree, prior, degree_prior)
+    model = Model.read(degree, prior, degree_prior)
     if (noise_degree := read_whole(noise_degree, "noise_degree")) > MAX_DEGREE:
         raise ValueError(f"noise_degree is limited to {MAX_DEGREE}. Try 1, 2 or 3.")
     rng = np.random.default_rng(seed)
@@ -107,9 +107,9 @@ def sample(
         raise TypeError("Sampling needs the data in memory. Call .compute() first, or use bp.fit.")
     x_sigma = None if x_sigma is None else in_days(x_sigma, "x_sigma")
     data = observe(x, y, sigma=sigma, weights=weights, missing=missing, x_sigma=x_sigma)
-    data = without_copies(Retained.of(data).get() or data, recipe)
-    digest = Digest.of(data, recipe.highest_degree(data.x.shape[1])).passing(through)
-    setting = Setting(data, digest, recipe, likelihood == "student", noise_degree)
+    data = without_copies(Retained.of(data).get() or data, model)
+    digest = Digest.of(data, model.highest_degree(data.x.shape[1])).passing(through)
+    setting = Setting(data, digest, model, likelihood == "student", noise_degree)
     setting.check_size()
 
     from bayespoly._sampling.degrees import Search

@@ -5,17 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from bayespoly._factor.basis import Basis, count_terms
-from bayespoly._factor.digest import Digest
-from bayespoly._factor.factor import Factor
-from bayespoly._input.columns import refuse
-from bayespoly._input.observations import Observations, step_of
-from bayespoly._model.recipe import Recipe
+from bayespoly._data.columns import refuse
+from bayespoly._data.observations import Observations, step_of
+from bayespoly._engine.factor import Factor
+from bayespoly._engine.problem import Problem
+from bayespoly._model.digest import Digest
+from bayespoly._model.model import Model
+from bayespoly._model.selection import prior_weights
 from bayespoly._posterior.pointwise import Nodes
-from bayespoly._posterior.problem import Problem
-from bayespoly._posterior.selection import prior_weights
 from bayespoly._posterior.true_x import nodes_of
 from bayespoly._sampling.inputs import Kind
+from bayespoly._terms.design import Design
 from bayespoly._types import Array, Integers, Mask
 from bayespoly.priors import Gaussian, Smooth
 
@@ -28,7 +28,7 @@ MAX_DESIGN = 50_000_000
 class Setting:
     data: Observations
     digest: Digest
-    recipe: Recipe
+    model: Model
     student: bool
     noise_degree: int
 
@@ -38,9 +38,9 @@ class Setting:
                 "noise_degree learns how the noise varies, but sigma or beta states it. Leave out "
                 "one; for known relative precisions, pass weights=."
             )
-        if self.noise_degree and self.noise_basis.size >= len(self.data.y) // 2:
+        if self.noise_degree and self.noise_terms.size >= len(self.data.y) // 2:
             raise ValueError(
-                f"noise_degree={self.noise_degree} has {self.noise_basis.size} terms, too many for "
+                f"noise_degree={self.noise_degree} has {self.noise_terms.size} terms, too many for "
                 f"{len(self.data.y)} points. Lower it."
             )
         if (x_sigma := self.data.extra.get("x_sigma")) is not None:
@@ -65,12 +65,12 @@ class Setting:
 
     @property
     def noise_stated(self) -> bool:
-        prior = self.recipe.prior
+        prior = self.model.prior
         return self.digest.factor.noise_known or (isinstance(prior, Gaussian) and bool(prior.beta))
 
     @property
-    def noise_basis(self) -> Basis:
-        return self.digest.factor.basis.up_to(self.noise_degree)
+    def noise_terms(self) -> Design:
+        return self.digest.factor.design.up_to(self.noise_degree)
 
     @cached_property
     def nodes(self) -> Nodes:
@@ -93,16 +93,16 @@ class Setting:
     def candidates(self) -> Integers:
         factor, count = self.digest.factor, len(self.data.y)
         problem = Problem.of(factor, self.digest.through)
-        degrees = self.recipe.candidates(problem, factor.distinct)
-        prior_weights(degrees, self.recipe.degree_prior)  # A wrong length is refused now.
+        degrees = self.model.candidates(problem, factor.distinct)
+        prior_weights(degrees, self.model.degree_prior)  # A wrong length is refused now.
         # Unless the prior scales with the noise, an interpolating curve leaves it undefined.
         learns_noise = not self.noise_stated and not (
-            self.plain and isinstance(self.recipe.prior, Gaussian)
+            self.plain and isinstance(self.model.prior, Gaussian)
         )
-        if learns_noise and not isinstance(self.recipe.prior, Smooth):
+        if learns_noise and not isinstance(self.model.prior, Smooth):
             spare = problem.sizes(degrees) < count
             if not spare.all() and (
-                self.recipe.degrees or self.recipe.degree_prior or not spare.any()
+                self.model.degrees or self.model.degree_prior or not spare.any()
             ):
                 raise ValueError(
                     f"Degree {degrees[~spare].min()} leaves none of the {count} points to tell the "
@@ -113,9 +113,9 @@ class Setting:
 
     def check_size(self) -> None:
         # The default candidates are weighed from the lowest up, and seldom far.
-        highest = int(self.candidates.max() if self.recipe.degrees else self.candidates[:6].max())
+        highest = int(self.candidates.max() if self.model.degrees else self.candidates[:6].max())
         count = len(self.data.y)
-        terms = count_terms(self.data.x.shape[1], highest) + self.noise_basis.size
+        terms = self.digest.factor.design.up_to(highest).size + self.noise_terms.size
         if terms > MAX_SAMPLED_TERMS:
             raise ValueError(
                 f"The model has {terms:,} terms, and sampling is limited to {MAX_SAMPLED_TERMS}. "
@@ -132,7 +132,7 @@ class Setting:
         """The closed form's problem. Outliers are left out, so that they set none of its scales."""
         factor = self.digest.factor
         if inliers is not None and not inliers.all():
-            factor = Factor.of(self.data.only(inliers), degree).widened(factor.basis.up_to(degree))
+            factor = Factor.of(self.data.only(inliers), degree).widened(factor.design.up_to(degree))
         return Problem.of(factor, self.digest.through).up_to(degree)
 
     @cached_property

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.linalg import block_diag, solve_triangular
 from scipy.special import gammaln
 
-from bayespoly._posterior.problem import Problem
-from bayespoly._posterior.protocol import Sample
-from bayespoly._posterior.solver import Cells, Solution
+from bayespoly._engine.problem import Problem
+from bayespoly._engine.solver import Cells, Solution
+from bayespoly._posterior.contract import Sample
 from bayespoly._sampling.frame import Frame
 from bayespoly._sampling.inputs import DOF_RATE, DOF_SHAPE, Inputs
 from bayespoly._sampling.rows import Rows, directions
@@ -37,7 +37,7 @@ class Target:
     @classmethod
     def of(cls, setting: Setting, degree: int, inliers: Mask | None) -> tuple["Target", Frame, int]:
         """With a first frame and the likeliest cell, by the closed form of the presumed inliers."""
-        problem, prior = setting.problem(degree, inliers), setting.recipe.prior
+        problem, prior = setting.problem(degree, inliers), setting.model.prior
         pilot = prior.condition(problem)
         cells, noise = pilot.cells, pilot.problem.noise
         log_weights: Array = np.zeros(1)
@@ -93,15 +93,15 @@ class Target:
         return np.asarray(np.exp(level + shape @ rows.noise_design))
 
     def inputs(self, frame: Frame, rows: Rows) -> Inputs:
-        size, nodes = self.problem.size, len(rows.design)
+        size, nodes = self.problem.size, len(rows.matrix)
         free, level = frame.centre[:size], np.exp(frame.centre[size])
         coef_map, row_noise = frame.root[:size].T, self.row_noise(frame, rows)
-        curve = np.append(free, 1) @ rows.design
+        curve = np.append(free, 1) @ rows.matrix
         share, spreads = self._x_share(frame), self._shape_spreads
 
-        def stacked(design: Array) -> Array:
-            by_coefficient = design[:, :-1].swapaxes(0, 1) / row_noise
-            return np.reshape(by_coefficient, (size, len(design) * len(row_noise)))
+        def stacked(matrix: Array) -> Array:
+            by_coefficient = matrix[:, :-1].swapaxes(0, 1) / row_noise
+            return np.reshape(by_coefficient, (size, len(matrix) * len(row_noise)))
 
         prior_unit = self.prior_noise or level / np.sqrt(1 - share)
         # Every prior leaves the free coefficients independent, given the cell.
@@ -120,7 +120,7 @@ class Target:
             shape_centre=frame.centre[size + 1 : -1] / spreads,
             dof_centre=frame.centre[-1],
             residual=(rows.y - curve[nodes // 2]) / row_noise,
-            design=stacked(rows.design),
+            matrix=stacked(rows.matrix),
             noise_design=spreads[:, None] * rows.noise_design,
             node_centre=(curve - curve[nodes // 2]) / row_noise,
             rise_design=stacked(rows.rise),
@@ -163,7 +163,7 @@ class Target:
             noise = max(noise, np.sqrt(self.rounding / count))
         ((_, triangles, rotated),) = Solution(self.problem, self.cells[cell : cell + 1])
         inverse = solve_triangular(triangles[0, 0], np.eye(size))
-        rest = np.zeros(self.setting.noise_basis.size + 1)
+        rest = np.zeros(self.setting.noise_terms.size + 1)
         rest[[0, -1]] = np.log(noise), 1
         varies = [self.learns_noise, *[True] * (len(rest) - 2), self.setting.student]
         if not size and not any(varies):
@@ -178,7 +178,7 @@ class Target:
 
     @property
     def _shape_spreads(self) -> Array:
-        return np.asarray(_SHAPE_SPREAD / self.setting.noise_basis.orders[1:])
+        return np.asarray(_SHAPE_SPREAD / self.setting.noise_terms.orders[1:])
 
     def _stretched(self, frame: Frame, shifts: Array, power: int) -> Array:
         """With the coefficients' spread following the noise, as in the model; −1 undoes that."""

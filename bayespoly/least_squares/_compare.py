@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from bayespoly._input.observations import Observations, observe
-from bayespoly._input.options import Degrees
-from bayespoly._input.variables import Variables
+from bayespoly._data.observations import Observations, observe
+from bayespoly._data.options import Degrees
+from bayespoly._data.variables import Variables
 from bayespoly._model.copies import without_copies
-from bayespoly._model.recipe import Recipe
-from bayespoly._posterior.selection import Selection
+from bayespoly._model.model import Model
+from bayespoly._model.selection import Selection
 from bayespoly._types import Data, Missing
 from bayespoly.least_squares._degrees import Ladder
 from bayespoly.priors import Smooth
@@ -62,7 +62,7 @@ def compare(
     data = observe(x, y, sigma=sigma, weights=weights, noise_cov=noise_cov, missing=missing)
     unseen = None if test is None else _read_test(test, data.variables, missing)
     ladder = Ladder.of(data, degrees, through)
-    once = without_copies(data, Recipe(Smooth(), tuple(ladder.degrees.tolist())))
+    once = without_copies(data, Model(Smooth(), tuple(ladder.degrees.tolist())))
     problem = ladder.problem if once is data else Ladder.of(once, ladder.degrees, through).problem
     evidence = Smooth().log_evidence(problem, ladder.degrees)[0]
     columns = {

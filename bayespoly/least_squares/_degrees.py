@@ -7,11 +7,11 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from bayespoly._factor.digest import Digest
-from bayespoly._input.observations import Observations
-from bayespoly._input.options import Degrees, read_degrees
-from bayespoly._model.recipe import Recipe
-from bayespoly._posterior.problem import Problem
+from bayespoly._data.observations import Observations
+from bayespoly._data.options import Degrees, read_degrees
+from bayespoly._engine.problem import Problem
+from bayespoly._model.digest import Digest
+from bayespoly._model.model import Model
 from bayespoly._types import Array, Data, Integers, Mask
 from bayespoly.least_squares._validation import Family, Validation
 from bayespoly.priors import Smooth
@@ -30,10 +30,10 @@ class Ladder:
     @classmethod
     def of(cls, data: Observations, degrees: Degrees, through: Data) -> "Ladder":
         """By default, with the candidates of `bp.fit`."""
-        recipe = Recipe(Smooth(), read_degrees(degrees, "degrees"))
-        digest = Digest.of(data, recipe.highest_degree(data.x.shape[1])).passing(through)
+        model = Model(Smooth(), read_degrees(degrees, "degrees"))
+        digest = Digest.of(data, model.highest_degree(data.x.shape[1])).passing(through)
         problem = Problem.of(digest.factor, digest.through)
-        candidates = np.sort(recipe.candidates(problem, digest.factor.distinct))
+        candidates = np.sort(model.candidates(problem, digest.factor.distinct))
         return cls(data, digest, problem, candidates)
 
     @property
@@ -135,4 +135,4 @@ def _nested_fits(digest: Digest, degrees: Integers) -> Family:
     included = (np.arange(size) < problem.sizes(degrees)[:, None]).astype(float)
     curves = problem.origin + problem.unit * ((included * problem.target[:, :size]) @ components)
     curves[~solvable] = np.nan
-    return Family(problem.basis, curves, components, partial(np.matmul, included))
+    return Family(problem.design, curves, components, partial(np.matmul, included))

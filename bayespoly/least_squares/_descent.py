@@ -8,9 +8,9 @@ from typing import cast
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from bayespoly._factor.factor import Factor
+from bayespoly._data.options import read_positive, read_whole
+from bayespoly._engine.factor import Factor
 from bayespoly._fit import Fit, solve
-from bayespoly._input.options import read_positive, read_whole
 from bayespoly._posterior.student import Interpolant, StudentT
 from bayespoly._types import Array, Data, Missing
 from bayespoly.least_squares._ordinary import one_degree
@@ -96,15 +96,15 @@ def gradient_descent(
     state = solve(x, y, one_degree(Flat(), degree), missing=missing, **noise)
     factor = state.digest.factor
     to_chebyshev, to_powers = _features(factor, standardize)
-    design = factor.triangle @ to_chebyshev
-    rate = _safe_rate(rate, float(np.linalg.norm(design, 2)) ** 2 / factor.count)
+    matrix = factor.triangle @ to_chebyshev
+    rate = _safe_rate(rate, float(np.linalg.norm(matrix, 2)) ** 2 / factor.count)
 
     # The factor counts y from `offset`. So does θ here, which keeps the digits of a large y.
-    origin = np.append(factor.offset, np.zeros(len(design) - 1))
+    origin = np.append(factor.offset, np.zeros(len(matrix) - 1))
     spread = math.hypot(*factor.projection[1:], factor.residual)
     goal = max((tol * spread) ** 2, state.problem.rounding[0])
     start, step = -origin / factor.unit, rate / factor.count
-    reached, excess = _descend(design, factor.projection, start, step, goal, max_iter)
+    reached, excess = _descend(matrix, factor.projection, start, step, goal, max_iter)
 
     converged, steps = bool(excess[-1] <= goal), len(excess) - 1
     outcome = f"converged in {steps:,} iteration{'s' * (steps != 1)} at rate {rate:.4g}."
@@ -137,16 +137,16 @@ def gradient_descent(
 
 def _features(factor: Factor, standardize: bool) -> tuple[Array, Array]:
     """The matrices from θ to Chebyshev coefficients, and to those of raw powers."""
-    basis = factor.basis
+    design = factor.design
     # A z-score ignores the unit of x, so one is taken in which the powers stay in range.
-    scaled, units = near_one(basis)
-    expansion = (scaled if standardize else basis).to_powers()
+    scaled, units = near_one(design)
+    expansion = (scaled if standardize else design).to_powers()
     if not (np.abs(expansion).max() < 1e140 and expansion.diagonal().min() > 1e-140):
         raise ValueError(
-            f"Powers of this x leave the range of float64 at degree {basis.degree}. Centre and "
+            f"Powers of this x leave the range of float64 at degree {design.degree}. Centre and "
             "scale x, or use bp.least_squares.fit."
         )
-    scoring = np.eye(basis.size)
+    scoring = np.eye(design.size)
     powers = solve_triangular(expansion, scoring)
     if not standardize:
         return powers, scoring
@@ -160,7 +160,7 @@ def _features(factor: Factor, standardize: bool) -> tuple[Array, Array]:
     scores[:, 1:] /= deviation
     scores[0, 1:] = -(factor.triangle[0, 1:] @ scores[1:, 1:]) / factor.triangle[0, 0]
     with np.errstate(over="ignore", invalid="ignore"):
-        return scores, scoring * np.prod((1 / units) ** basis.exponents, axis=1)[:, None]
+        return scores, scoring * np.prod((1 / units) ** design.exponents, axis=1)[:, None]
 
 
 def _safe_rate(rate: float | None, curvature: float) -> float:
@@ -176,14 +176,14 @@ def _safe_rate(rate: float | None, curvature: float) -> float:
 
 
 def _descend(
-    design: Array, target: Array, start: Array, step: float, goal: float, max_iter: int
+    matrix: Array, target: Array, start: Array, step: float, goal: float, max_iter: int
 ) -> tuple[Array, Array]:
     """The last θ, and |design @ θ − target|² on the way: the sum of squares above its minimum."""
-    theta, pull = start, step * design.T
-    residual = design @ theta - target
+    theta, pull = start, step * matrix.T
+    residual = matrix @ theta - target
     excess = [residual @ residual]
     while excess[-1] > goal and len(excess) <= max_iter:
         theta = theta - pull @ residual
-        residual = design @ theta - target
+        residual = matrix @ theta - target
         excess.append(residual @ residual)
     return theta, np.array(excess)

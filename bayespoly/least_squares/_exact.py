@@ -6,41 +6,41 @@ from operator import mul
 
 import numpy as np
 
-from bayespoly._factor.basis import Basis
+from bayespoly._terms.design import Design
 from bayespoly._types import Array
 from bayespoly.least_squares._doubled import Doubled
 
 
-def terms_at(basis: Basis, points: Array) -> Doubled:
-    """The transpose of `basis.design(points)`."""
+def terms_at(design: Design, points: Array) -> Doubled:
+    """The transpose of `design.matrix(points)`."""
 
     def each_input() -> Iterator[Doubled]:
-        for axis, (stretch, shift) in enumerate(_maps(basis)):
+        for axis, (stretch, shift) in enumerate(_maps(design)):
             u = Doubled.of(points[:, axis]) * stretch + shift
-            yield _chebyshev(np.ones(len(points)), partial(mul, u), basis.degree)[
-                basis.exponents[:, axis]
+            yield _chebyshev(np.ones(len(points)), partial(mul, u), design.degree)[
+                design.exponents[:, axis]
             ]
 
     return reduce(mul, each_input())
 
 
-def terms_in_powers(basis: Basis) -> Doubled:
-    """`basis.to_powers()`."""
-    constant = np.eye(basis.degree + 1)[0]
+def terms_in_powers(design: Design) -> Doubled:
+    """`design.to_powers()`."""
+    constant = np.eye(design.degree + 1)[0]
     # The highest power is still zero when it wraps round to the constant's place.
-    lower = np.arange(basis.degree + 1) - 1
+    lower = np.arange(design.degree + 1) - 1
 
     def times_u(stretch: Doubled, shift: Doubled, polynomial: Doubled) -> Doubled:
         return polynomial[lower] * stretch + polynomial * shift
 
-    tables = (_chebyshev(constant, partial(times_u, *m), basis.degree) for m in _maps(basis))
-    pairs = zip(tables, basis.exponents.T, strict=True)
+    tables = (_chebyshev(constant, partial(times_u, *m), design.degree) for m in _maps(design))
+    pairs = zip(tables, design.exponents.T, strict=True)
     return reduce(mul, (table[exponents, exponents[:, None]] for table, exponents in pairs))
 
 
-def _maps(basis: Basis) -> Iterator[tuple[Doubled, Doubled]]:
+def _maps(design: Design) -> Iterator[tuple[Doubled, Doubled]]:
     """For each input, u = x·stretch + shift."""
-    for centre, radius in zip(basis.centre, basis.radius, strict=True):
+    for centre, radius in zip(design.centre, design.radius, strict=True):
         stretch = Doubled.reciprocal(radius)
         yield stretch, Doubled.of(-centre) * stretch
 

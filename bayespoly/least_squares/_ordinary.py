@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayespoly._data.options import read_degrees
 from bayespoly._fit import Fit, solve
-from bayespoly._input.options import read_degrees
-from bayespoly._model.recipe import Recipe
+from bayespoly._model.model import Model
 from bayespoly._model.state import State
 from bayespoly._types import Data, Missing
 from bayespoly.least_squares._refine import refined
@@ -54,13 +54,13 @@ def fit(
     return Fit(as_least_squares(state))
 
 
-def one_degree(prior: Prior, degree: int) -> Recipe:
+def one_degree(prior: Prior, degree: int) -> Model:
     if degree is None or np.iterable(degree):
         raise ValueError(
             f"degree must be one whole number, not {degree!r}. To choose among degrees, use "
             "bp.least_squares.select or bp.fit."
         )
-    return Recipe(prior, read_degrees(degree))
+    return Model(prior, read_degrees(degree))
 
 
 def as_least_squares(state: State) -> State:

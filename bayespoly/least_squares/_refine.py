@@ -12,11 +12,11 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import cho_solve, lapack, solve_triangular
 
-from bayespoly._factor.basis import Basis
-from bayespoly._factor.triangles import triangle
-from bayespoly._input.observations import Observations
+from bayespoly._data.observations import Observations
 from bayespoly._model.state import State
+from bayespoly._numerics.qr import triangle
 from bayespoly._posterior.student import Interpolant, StudentT
+from bayespoly._terms.design import Design
 from bayespoly._types import Array
 from bayespoly.least_squares._doubled import Doubled
 from bayespoly.least_squares._exact import terms_at, terms_in_powers
@@ -36,7 +36,7 @@ def refined(state: State) -> State:
     """The state of a flat prior, with the digits restored that float64 may have lost."""
     factor = state.digest.factor
     tolerance = next((t for points, t in _TOLERANCES if factor.count <= points), None)
-    if tolerance is None or factor.count * factor.basis.size**2 > _MAX_WORK:
+    if tolerance is None or factor.count * factor.design.size**2 > _MAX_WORK:
         return state
     if state.retained is None or not state.problem.size:
         return state
@@ -74,7 +74,7 @@ class _Rough:
         size = math.sqrt(factor.count) * (math.hypot(*varying) / factor.unit) + residual
 
         # The last conversion rounds; before it, so did each row, as if by a change in the data.
-        to_powers = state.basis.to_powers()
+        to_powers = state.design.to_powers()
         sensitivity = np.hypot.reduce(to_powers @ spread, axis=1) * factor.unit
         error = np.abs(to_powers) @ np.abs(best.mean) + sensitivity * (size + condition * residual)
         learnt = 0 < best.dof < math.inf and size > 0
@@ -91,20 +91,20 @@ class _Refinement:
     rough: _Rough
 
     @cached_property
-    def _scaled(self) -> tuple[Basis, Array]:
-        return near_one(self.state.basis)
+    def _scaled(self) -> tuple[Design, Array]:
+        return near_one(self.state.design)
 
     @cached_property
     def _terms(self) -> Doubled:
-        basis, units = self._scaled
-        return terms_at(basis, self.data.x / units)
+        design, units = self._scaled
+        return terms_at(design, self.data.x / units)
 
     def result(self) -> State:
         state, unit = self.state, self.state.digest.factor.unit
         coef, squares = self._converge()
-        basis, units = self._scaled
-        to_powers = terms_in_powers(basis)
-        exponents = round(math.log2(unit)) - basis.exponents @ np.log2(units).round().astype(int)
+        design, units = self._scaled
+        to_powers = terms_in_powers(design)
+        exponents = round(math.log2(unit)) - design.exponents @ np.log2(units).round().astype(int)
         powers = np.ldexp(to_powers.dot(coef, axis=1).high, exponents)
         if not np.isfinite(powers).all():
             return state
@@ -146,8 +146,8 @@ class _Refinement:
         digest, spread = self.state.digest, self.rough.spread
         if not len(digest.through):
             return np.asarray(spread @ (gradient.high @ spread))
-        basis, units = self._scaled
-        terms = terms_at(basis, digest.through[:, :-1] / units)
+        design, units = self._scaled
+        terms = terms_at(design, digest.through[:, :-1] / units)
         gap = Doubled.of(digest.through[:, -1] / digest.factor.unit) - terms.dot(coef[:, None], 0)
         inverse = np.linalg.pinv(terms.high)
         closing = gap.high @ inverse

@@ -8,14 +8,14 @@ from functools import partial
 
 import numpy as np
 
-from bayespoly._factor.digest import Digest
+from bayespoly._data.observations import Observations, observe
+from bayespoly._engine.conditioned import Conditioned, condition_on_one
+from bayespoly._engine.problem import Problem
+from bayespoly._engine.solver import Cells
 from bayespoly._fit import Fit, solve
-from bayespoly._input.observations import Observations, observe
+from bayespoly._model.digest import Digest
 from bayespoly._model.state import State
-from bayespoly._posterior.conditioned import Conditioned, condition_on_one
-from bayespoly._posterior.problem import Problem
-from bayespoly._posterior.search import refine_maximum
-from bayespoly._posterior.solver import Cells
+from bayespoly._numerics.maximum import refine_maximum
 from bayespoly._posterior.student import Interpolant
 from bayespoly._types import Array, Data, Missing
 from bayespoly.least_squares._ordinary import one_degree
@@ -108,16 +108,16 @@ def ridge(
     """
     noise = {"sigma": sigma, "weights": weights, "noise_cov": noise_cov}
     prior = Ridge(1.0 if penalty is None else _read_penalty(penalty), bool(penalize_intercept))
-    recipe, notes = one_degree(prior, degree), {}
+    model, notes = one_degree(prior, degree), {}
     if penalty is None:
         data = observe(x, y, missing=missing, **noise)
-        digest = Digest.of(data, recipe.highest_degree(data.x.shape[1])).passing(through)
+        digest = Digest.of(data, model.highest_degree(data.x.shape[1])).passing(through)
         chosen, error = _choose_penalty(data, digest, prior.penalize_intercept)
         prior = replace(prior, penalty=chosen)
-        state = State.solve(digest, replace(recipe, prior=prior), data)
+        state = State.solve(digest, replace(model, prior=prior), data)
         notes["Penalty"] = f"chosen by leave-one-out, whose RMS error is {error:.4g}."
     else:
-        state = solve(x, y, recipe, through=through, missing=missing, **noise)
+        state = solve(x, y, model, through=through, missing=missing, **noise)
     if not prior.penalty:
         state = refined(state)
     if isinstance(state.best, Interpolant):
@@ -178,9 +178,9 @@ def _ridge_fits(scales: Array, penalize_intercept: bool, digest: Digest) -> Fami
     fits = len(scales)
     copies = replace(problem, noise=np.ones(1)).select(np.zeros(fits, int))
     moments = condition_on_one(copies, Cells(shape, scales[:, None, None])).moments()
-    components = (moments.root.mT / problem.unit[0]).reshape(-1, problem.basis.size)
+    components = (moments.root.mT / problem.unit[0]).reshape(-1, problem.design.size)
 
     def gather(parts: Array) -> Array:
         return np.asarray(parts.reshape(fits, problem.size, parts.shape[1]).sum(axis=1))
 
-    return Family(problem.basis, moments.mean, components, gather)
+    return Family(problem.design, moments.mean, components, gather)

@@ -6,10 +6,10 @@ from typing import Literal, Self, get_args
 
 import numpy as np
 
-from bayespoly._factor.digest import Digest
+from bayespoly._data.observations import Observations, observe
+from bayespoly._data.options import Degrees, check_choice, read_whole
 from bayespoly._fit import Fit
-from bayespoly._input.observations import Observations, observe
-from bayespoly._input.options import Degrees, check_choice, read_whole
+from bayespoly._model.digest import Digest
 from bayespoly._model.state import State
 from bayespoly._types import Array, Data, Integers, Missing, Seed
 from bayespoly.least_squares._degrees import Ladder

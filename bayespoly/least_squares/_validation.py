@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import cho_solve, lapack
 
-from bayespoly._distributions.distribution import blocks
-from bayespoly._factor.basis import Basis
-from bayespoly._factor.digest import Digest
-from bayespoly._factor.factor import Factor
-from bayespoly._input.noise import Noise
-from bayespoly._input.observations import Observations
+from bayespoly._data.observations import Observations
+from bayespoly._data.uncertainty import Noise
+from bayespoly._engine.factor import Factor
+from bayespoly._model.digest import Digest
+from bayespoly._numerics.arrays import blocks
+from bayespoly._terms.design import Design
 from bayespoly._types import Array, Index, Integers
 
 #: Numbers per block of rows, few enough to stay in the cache and off the slow path of malloc.
@@ -22,7 +22,7 @@ _BLOCK = 15_000
 class Family:
     """Linear fits to the same data: one for each degree, or for each penalty."""
 
-    basis: Basis
+    design: Design
     #: Chebyshev coefficients, (fits, terms); NaN for a fit that the data do not determine.
     curves: Array
     #: At a design's row, the squares of components @ row add up to each fit's leverage...
@@ -73,10 +73,10 @@ class Validation:
 
     def _shortcut(self, family: Family, rows: slice) -> tuple[Array, Array]:
         """The errors on leaving out each of the rows, and 1 − h; both (fits, rows)."""
-        noise, design = self.data.noise, family.basis.design(self.data.x[rows]).T
+        noise, matrix = self.data.noise, family.design.matrix(self.data.x[rows]).T
         residuals, parts = (
-            self._errors(family, design, self.data.y[rows]),
-            family.components @ design,
+            self._errors(family, matrix, self.data.y[rows]),
+            family.components @ matrix,
         )
         if noise.root is None:
             leverage = family.gather(np.square(parts, out=parts))
@@ -95,7 +95,7 @@ class Validation:
         others = np.delete(np.arange(len(self.data.y)), rows)
         if not len(others):
             return np.full(1, np.nan)
-        degree = self.digest.factor.basis.degree
+        degree = self.digest.factor.design.degree
         family = self.family_of(digest_like(self.digest, _part(self.data, others), degree))
         return self._squares(family, _part(self.data, rows))
 
@@ -103,14 +103,14 @@ class Validation:
         squares = np.zeros(len(family.curves))
         for rows in blocks(len(data.y), _rows_at_a_time(family)):
             with np.errstate(invalid="ignore", over="ignore"):  # Far outside the data's range.
-                errors = self._errors(family, family.basis.design(data.x[rows]).T, data.y[rows])
+                errors = self._errors(family, family.design.matrix(data.x[rows]).T, data.y[rows])
                 squares += _weighted_squares(errors, _precision(data.noise, rows))
         return squares
 
-    def _errors(self, family: Family, design: Array, y: Array) -> Array:
+    def _errors(self, family: Family, matrix: Array, y: Array) -> Array:
         """In the factor's unit, so that their squares stay in range."""
         unit = self.digest.factor.unit
-        return np.asarray(y / unit - (family.curves / unit) @ design)
+        return np.asarray(y / unit - (family.curves / unit) @ matrix)
 
     def _root_mean(self, squares: Array, count: int) -> Array:
         with np.errstate(over="ignore"):
@@ -121,7 +121,7 @@ def digest_like(digest: Digest, data: Observations, degree: int) -> Digest:
     """A digest of other rows or of another degree, through the same exact points."""
     factor = Factor.of(data, degree)
     if len(digest.through):
-        factor = factor.widened(factor.basis.including(digest.through[:, :-1]))
+        factor = factor.widened(factor.design.including(digest.through[:, :-1]))
     return replace(digest, factor=factor)
 
 

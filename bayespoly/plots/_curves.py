@@ -8,11 +8,11 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from bayespoly._input.observations import Observations
-from bayespoly._input.options import read_whole
-from bayespoly._model.curve import Curve
-from bayespoly._model.regression import Regression
+from bayespoly._data.observations import Observations
+from bayespoly._data.options import read_whole
 from bayespoly._model.state import CLOSED_FORM
+from bayespoly._questions.curve import Curve
+from bayespoly._questions.regression import Regression
 from bayespoly._types import Array, Data, Seed
 from bayespoly.plots._canvas import PLAIN, add_legend, axes_or_new, framing
 from bayespoly.plots._inputs import draw_profiles, surface
@@ -67,10 +67,10 @@ def fit(
     Axes
     """
     state, samples = checked(fit)._state, read_whole(samples, "samples")
-    if state.basis.inputs > 1:
+    if state.design.inputs > 1:
         if span is not None or samples or simultaneous:
             state.variables.only_axis("A plot with span, samples or simultaneous")
-        if state.basis.inputs == 2:
+        if state.design.inputs == 2:
             return surface(fit, ax, level=level, data=data, legend=legend)
         return draw_profiles(fit, ax, level, legend)
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from bayespoly._model.regression import Regression
+from bayespoly._questions.regression import Regression
 from bayespoly.plots import _curves
 from bayespoly.plots._canvas import add_legend, axes_or_new, framing, label_y_once, panels_or_new
 from bayespoly.plots._trace import checked

@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from bayespoly._data.observations import observe
 from bayespoly._diagnostics.left_out import leave_out
 from bayespoly._diagnostics.scatter import Scatter
-from bayespoly._input.observations import observe
-from bayespoly._model.regression import Regression
 from bayespoly._model.state import State
+from bayespoly._questions.regression import Regression
 from bayespoly._types import Array, Data
 from bayespoly.plots._canvas import ALERT, add_legend, axes_or_new, framing
 from bayespoly.plots._degrees import mark_degrees

@@ -10,11 +10,11 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from bayespoly._input.columns import read_column
-from bayespoly._model.curve import Curve
-from bayespoly._model.regression import Regression
+from bayespoly._data.columns import read_column
 from bayespoly._model.state import State
 from bayespoly._questions.box import find_input
+from bayespoly._questions.curve import Curve
+from bayespoly._questions.regression import Regression
 from bayespoly._types import Array, Data
 from bayespoly.plots._canvas import (
     PLAIN,
@@ -64,7 +64,7 @@ def surface(
     Axes
     """
     state = checked(fit)._state
-    if state.basis.inputs < 2:
+    if state.design.inputs < 2:
         raise ValueError("A surface needs two inputs, and this fit has one. Use plots.fit.")
     pair = [find_input(state.variables, name, "Each of inputs") for name in inputs]
     if len(pair) != 2 or pair[0] == pair[1]:
@@ -75,7 +75,7 @@ def surface(
     points[:, pair] = np.stack(np.meshgrid(across.grid(_SIDE), up.grid(_SIDE)), -1).reshape(-1, 2)
     trace = Trace.of(fit, points, level)
     held = state.data if data else None
-    coloured = held is not None and isinstance(fit, Regression) and state.basis.inputs == 2
+    coloured = held is not None and isinstance(fit, Regression) and state.design.inputs == 2
     lower, upper = Trace(trace.values, {}).extent(held.y if held and coloured else None)
     if np.ptp(trace.values) > 1e-3 * (upper - lower):  # Spend the colours on the surface itself.
         lower, upper = np.clip([trace.values.min(), trace.values.max()], lower, upper)
@@ -193,9 +193,9 @@ def _draw_uncertainty(ax: Axes, mesh: tuple[Array, Array], width: Array, level: 
 
 def _anchor(state: State, at: Mapping[str | int, Data] | None) -> Array:
     """The weighted mean of the inputs, which the factor knows even without the data; or `at`."""
-    basis, first_row = state.digest.factor.basis, state.digest.factor.triangle[0]
-    mean = first_row[1 : basis.inputs + 1] / first_row[0] if basis.degree else 0.0
-    anchor = basis.centre + basis.radius * np.clip(mean, -1, 1)
+    design, first_row = state.digest.factor.design, state.digest.factor.triangle[0]
+    mean = first_row[1 : design.inputs + 1] / first_row[0] if design.degree else 0.0
+    anchor = design.centre + design.radius * np.clip(mean, -1, 1)
     for name, value in (at or {}).items():
         index = find_input(state.variables, name, "A key of at")
         column = read_column(value, f"at[{name!r}]").complete()

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
 from scipy import ndimage
 
-from bayespoly._distributions.distribution import blocks
-from bayespoly._input.observations import Observations
+from bayespoly._data.observations import Observations
+from bayespoly._numerics.arrays import blocks
 from bayespoly._types import Array, Integers
 from bayespoly.plots._canvas import ink
 

@@ -7,8 +7,7 @@ import numpy as np
 from matplotlib import dates, ticker
 from matplotlib.axis import Axis as PlotAxis
 
-from bayespoly._distributions.describe import describe, duration_unit
-from bayespoly._input.axis import Axis
+from bayespoly._data.axes import Axis, describe, duration_unit
 from bayespoly._model.state import State
 from bayespoly._types import Array
 from bayespoly.plots._canvas import PLAIN
@@ -27,7 +26,7 @@ class Ruler:
 
     @classmethod
     def of(cls, state: State, index: int = 0) -> "Ruler":
-        centre, radius = state.basis.centre[index], state.basis.radius[index]
+        centre, radius = state.design.centre[index], state.design.radius[index]
         return cls(state.variables.axes[index], float(centre - radius), float(centre + radius))
 
     @property

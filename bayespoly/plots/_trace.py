@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from bayespoly._distributions.distribution import Band
-from bayespoly._model.curve import Curve
-from bayespoly._model.regression import Regression
 from bayespoly._model.state import State
+from bayespoly._posterior.distribution import Band
+from bayespoly._questions.curve import Curve
+from bayespoly._questions.regression import Regression
 from bayespoly._types import Array, Data
 from bayespoly.plots._canvas import percent
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayespoly._posterior.conditioned import Conditioned
-from bayespoly._posterior.problem import Problem, TooFewPoints
-from bayespoly._posterior.solver import Cells, Solution
+from bayespoly._engine.conditioned import Conditioned
+from bayespoly._engine.problem import Problem, TooFewPoints
+from bayespoly._engine.solver import Cells, Solution
 from bayespoly._types import Mask
 from bayespoly.priors._prior import Prior
 
@@ -36,7 +36,7 @@ class Flat(Prior):
         if not (enough := determined(problem)).all():
             raise TooFewPoints(
                 f"The data do not determine all {problem.size} coefficients of degree "
-                f"{problem.basis.degree}: some terms are combinations of others at these points. "
+                f"{problem.design.degree}: some terms are combinations of others at these points. "
                 "Lower the degree, drop redundant inputs, or use bp.fit with its default prior.",
                 series=~enough,
             )

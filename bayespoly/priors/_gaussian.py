@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from bayespoly._factor.basis import Basis, count_terms
-from bayespoly._input.columns import read_numbers
-from bayespoly._input.noise import cholesky
-from bayespoly._input.options import read_positive
-from bayespoly._posterior.conditioned import Conditioned, condition_on_one
-from bayespoly._posterior.problem import Problem, TooFewPoints
-from bayespoly._posterior.search import refine_maximum
-from bayespoly._posterior.solver import Cells, score
+from bayespoly._data.columns import read_numbers
+from bayespoly._data.options import read_positive
+from bayespoly._data.uncertainty import cholesky
+from bayespoly._engine.conditioned import Conditioned, condition_on_one
+from bayespoly._engine.problem import Problem, TooFewPoints
+from bayespoly._engine.solver import Cells, score
+from bayespoly._numerics.maximum import refine_maximum
+from bayespoly._terms.design import Design
+from bayespoly._terms.polynomial import count_terms
 from bayespoly._types import Array, Integers
 from bayespoly.priors._powers import (
     OnPowers,
@@ -106,8 +107,8 @@ class Gaussian(Prior):
             )
         return (own,)
 
-    def highest_degree(self, basis: Basis) -> int:
-        return highest_power(basis)
+    def highest_degree(self, design: Design) -> int:
+        return highest_power(design)
 
     def condition(self, problem: Problem) -> Conditioned:
         if self.beta is not None:

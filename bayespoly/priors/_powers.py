@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from bayespoly._factor.basis import Basis
-from bayespoly._factor.triangles import rotate
-from bayespoly._posterior.conditioned import Conditioned, condition_on_one
-from bayespoly._posterior.problem import Problem
+from bayespoly._engine.conditioned import Conditioned, condition_on_one
+from bayespoly._engine.problem import Problem
+from bayespoly._numerics.qr import rotate
+from bayespoly._terms.design import Design
 from bayespoly._types import Array
 
 _MAX_DIGITS = 140
@@ -33,18 +33,18 @@ def on_powers(
 
     That is up to a scale, and by default N(0, I). Exact points condition it.
     """
-    basis = problem.basis
-    if basis.degree > highest_power(basis):
+    design = problem.design
+    if design.degree > highest_power(design):
         raise ValueError(
-            f"Raw powers of this x overflow at degree {basis.degree}. Pass lower degrees, centre "
+            f"Raw powers of this x overflow at degree {design.degree}. Pass lower degrees, centre "
             "and scale x, or use the default prior, which works in any units."
         )
-    to_powers, size = basis.to_powers(), problem.size
+    to_powers, size = design.to_powers(), problem.size
     directions = np.eye(size) if problem.directions is None else problem.directions
     skipped = 0 if penalize_intercept else 1
     flat = skipped if problem.directions is None else 0  # Only w₀ holds the constant coefficient.
     rows = (to_powers @ directions)[skipped:, flat:]
-    mean = np.zeros(basis.size) if mean is None else mean
+    mean = np.zeros(design.size) if mean is None else mean
     target = (mean - problem.origin @ to_powers.T)[:, skipped:] / problem.unit[:, None]
     if root is not None:
         rows, target = (solve_triangular(root, part, lower=True) for part in (rows, target.T))
@@ -66,11 +66,11 @@ def on_powers(
     return OnPowers(problem, np.diag(scales), replace(problem, directions=moves, origin=origin))
 
 
-def highest_power(basis: Basis) -> int:
+def highest_power(design: Design) -> int:
     """The basis's degree, or the last one at which raw powers of its x stay well within range."""
-    reach = np.maximum(np.abs(basis.centre) + basis.radius, 1)
-    digits = (np.log10(reach) + np.maximum(np.log10(2 / basis.radius), 0)).max()
-    return min(int(_MAX_DIGITS / digits), basis.degree)
+    reach = np.maximum(np.abs(design.centre) + design.radius, 1)
+    digits = (np.log10(reach) + np.maximum(np.log10(2 / design.radius), 0)).max()
+    return min(int(_MAX_DIGITS / digits), design.degree)
 
 
 def _diagonalise(rows: Array) -> tuple[Array, Array, Array]:
@@ -93,11 +93,11 @@ def raw_powers(conditioned: Conditioned, raw: Problem) -> tuple[Array, Array]:
     problem, cell = conditioned.problem, conditioned.cells
     bare = replace(problem, directions=None, origin=np.zeros_like(problem.target))
     moments = condition_on_one(bare, cell).moments()
-    free, design = moments.mean[0] / raw.unit, raw.triangle[0]
+    free, matrix = moments.mean[0] / raw.unit, raw.triangle[0]
     # Where the prior dominates, its balance with the data's pull keeps the digits of tiny values.
     stiffness = cell.scales[0, 0] * np.abs(cell.shape.diagonal())
-    stiff = stiffness > np.linalg.norm(design)
-    pull = (raw.target[0] - design @ free) @ design
+    stiff = stiffness > np.linalg.norm(matrix)
+    pull = (raw.target[0] - matrix @ free) @ matrix
     free[stiff] = pull[stiff] / stiffness[stiff] / stiffness[stiff]
     return raw.coefficients(free[None])[0], raw.displacements(moments.root / raw.unit)[0]
 

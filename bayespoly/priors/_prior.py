@@ -5,9 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from bayespoly._factor.basis import Basis
-from bayespoly._posterior.conditioned import Conditioned
-from bayespoly._posterior.problem import Problem
+from bayespoly._engine.conditioned import Conditioned
+from bayespoly._engine.problem import Problem
+from bayespoly._terms.design import Design
 from bayespoly._types import Array, Integers
 
 
@@ -35,9 +35,9 @@ class Prior(ABC):
         """The degrees to try, given those asked for. Refuses those that the prior cannot serve."""
         return degrees
 
-    def highest_degree(self, basis: Basis) -> int:
+    def highest_degree(self, design: Design) -> int:
         """Where the default candidates stop, on this range of x."""
-        return basis.degree
+        return design.degree
 
     def points_needed(self, size: int) -> int:
         """The fewest distinct points that can determine `size` coefficients."""

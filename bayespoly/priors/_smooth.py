@@ -7,10 +7,10 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import expit
 
-from bayespoly._posterior.conditioned import Conditioned, Solved
-from bayespoly._posterior.problem import Problem, TooFewPoints
-from bayespoly._posterior.solver import Cells, Solution, log_evidence
-from bayespoly._posterior.spectrum import GridSolution, Spectrum
+from bayespoly._engine.conditioned import Conditioned, Solved
+from bayespoly._engine.problem import Problem, TooFewPoints
+from bayespoly._engine.solver import Cells, Solution, log_evidence
+from bayespoly._engine.spectrum import GridSolution, Spectrum
 from bayespoly._types import Array, Integers
 from bayespoly.priors._prior import Prior
 
@@ -47,7 +47,9 @@ class Smooth(Prior):
                 problem, _at_levels(cells, start, stop), spectrum, _FACTORS[start:stop]
             )
 
-        solution, weights, evidence = _weigh_cells(problem, np.array([problem.basis.degree]), solve)
+        solution, weights, evidence = _weigh_cells(
+            problem, np.array([problem.design.degree]), solve
+        )
         return Conditioned(solution, weights[..., 0], evidence[:, 0])
 
     def log_evidence(self, problem: Problem, degrees: Integers) -> Array:

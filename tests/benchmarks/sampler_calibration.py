@@ -16,7 +16,7 @@ from numpy.polynomial.chebyshev import chebval
 from scipy import stats
 
 import bayespoly as bp
-from bayespoly._posterior.selection import prior_weights
+from bayespoly._model.selection import prior_weights
 from bayespoly.priors._smooth import DECAYS, LEVELS
 
 POINTS, DEGREES, AT, X_SIGMA = 40, np.arange(4), 0.8, 0.03

@@ -7,7 +7,7 @@ from scipy import stats
 from support.data import wave
 
 import bayespoly as bp
-from bayespoly._distributions.mixture import Mixture
+from bayespoly._posterior.mixture import Mixture
 
 components = st.lists(
     st.tuples(st.floats(0.01, 1), st.floats(-50, 50), st.floats(-6, 6)), min_size=1, max_size=6

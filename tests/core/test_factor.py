@@ -8,9 +8,9 @@ from numpy.polynomial.chebyshev import chebvander
 from numpy.testing import assert_allclose
 
 import bayespoly as bp
-from bayespoly._factor import reduce
-from bayespoly._factor.factor import Factor
-from bayespoly._input.observations import observe
+from bayespoly._data.observations import observe
+from bayespoly._engine import reduction as reduce
+from bayespoly._engine.factor import Factor
 
 COUNT = 40_000
 DESIGNS = {

@@ -1,0 +1,200 @@
+"""The data of a fit: read, aligned, checked and cleared of gaps, once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from bayespoly._data.axes import Axis
+from bayespoly._data.columns import Column, is_pandas, read_column, refuse
+from bayespoly._data.options import check_choice
+from bayespoly._data.uncertainty import Noise, at_most_one, read_covariance
+from bayespoly._data.variables import (
+    Variables,
+    as_rows,
+    column_names,
+    has_columns,
+    input_name,
+    name_of,
+    split_columns,
+)
+from bayespoly._types import Array, Data, Integers, Mask, Missing
+
+
+class NoRows(ValueError):
+    """There is nothing to fit; which for one chunk among many is no fault."""
+
+
+@dataclass(frozen=True)
+class Observations:
+    variables: Variables
+    x: Array  # (points, inputs)
+    y: Array  # (points,)
+    noise: Noise = field(default_factory=Noise)
+    #: Which of the user's rows these are, if some were dropped.
+    kept: Mask | None = None
+    #: Further per-point arguments, by name, for the same rows.
+    extra: Mapping[str, Array] = field(default_factory=dict)
+    #: How many of the dropped rows were exact copies of others.
+    copies: int = 0
+
+    @property
+    def rows(self) -> Integers:
+        """Each point's position in the user's arrays."""
+        return np.arange(len(self.y)) if self.kept is None else np.flatnonzero(self.kept)
+
+    def only(self, chosen: Mask) -> "Observations":
+        """Some of the points, whose noise must be independent. Precisions keep their scale."""
+        kept = np.zeros(len(self.y) if self.kept is None else len(self.kept), dtype=bool)
+        kept[self.rows[chosen]] = True
+        precision = self.noise.precision
+        noise = replace(self.noise, precision=None if precision is None else precision[chosen])
+        extra = {name: a[chosen] if a.ndim else a for name, a in self.extra.items()}
+        return Observations(self.variables, self.x[chosen], self.y[chosen], noise, kept, extra)
+
+
+def observe(
+    x: Data,
+    y: Data,
+    *,
+    sigma: Data = None,
+    weights: Data = None,
+    noise_cov: Data = None,
+    missing: Missing = "raise",
+    like: Variables | None = None,
+    **extra: Data,
+) -> Observations:
+    """Check the user's data. With `like`, read x as the same variables as an earlier fit."""
+    check_choice("missing", missing, ("raise", "drop"))
+    at_most_one(sigma=sigma, weights=weights, noise_cov=noise_cov)
+    per_point = {"sigma": sigma, "weights": weights, **extra}
+    per_point = {name: data for name, data in per_point.items() if data is not None}
+    check_indexes({"x": x, "y": y, "noise_cov": noise_cov, **per_point})
+
+    inputs, variables = _read_inputs(x, y) if like is None else (like.columns(x), like)
+    inputs = [_vector(column) for column in inputs]
+    response = _vector(read_column(y, "y"))
+    count = len(response.numbers())
+    others = {name: read_column(data, name) for name, data in per_point.items()}
+    constants = {n: c.complete().numbers() for n, c in others.items() if c.values.ndim == 0}
+    vectors = {n: _vector(c) for n, c in others.items() if n not in constants}
+    kept = _usable_rows([*inputs, response, *vectors.values()], count, missing)
+
+    values = constants | {name: column.numbers() for name, column in vectors.items()}
+    for name in values.keys() & {"sigma", "weights"}:
+        refuse_bad_noise(name, values[name], kept)
+    if "weights" in values:
+        values["weights"] = given = np.broadcast_to(values["weights"], count)
+        if not given.all():
+            kept = given != 0 if kept is None else kept & (given != 0)
+    if count == 0 or (kept is not None and not kept.any()):
+        cause = "x and y are empty" if count == 0 else "all are missing or have zero weight"
+        raise NoRows(f"There are no rows to fit: {cause}. Pass at least two points.")
+    if kept is not None:
+        *inputs, response = (replace(c, values=c.values[kept]) for c in (*inputs, response))
+        values = {name: array[kept] if array.ndim else array for name, array in values.items()}
+
+    if like is not None:
+        variables = replace(like, axes=tuple(map(Axis.restarted, like.axes, inputs)))
+    elif any(column.values.dtype.kind != "f" for column in inputs):
+        variables = replace(variables, axes=tuple(map(Axis.of, inputs, variables.names)))
+    points = as_rows(list(map(Axis.measure, variables.axes, inputs)))
+    noise = Noise()
+    if sigma is not None:
+        noise = Noise.from_sigma(values.pop("sigma"))
+    elif weights is not None:
+        noise = Noise.from_weights(values.pop("weights"))
+    elif noise_cov is not None:
+        noise = Noise.from_covariance(read_covariance(noise_cov, count, kept))
+    return Observations(variables, points, response.values, noise, kept, values)
+
+
+def step_of(x: Array, y: Array) -> float:
+    """The resolution of y, if it is so coarse that most values repeat at other x; else zero."""
+    values = np.unique(y)
+    coarse = 1 < len(values) <= len(y) / 4 and len(values) <= len(np.unique(x, axis=0)) / 4
+    return float(np.diff(values).min()) if coarse else 0.0
+
+
+def refuse_bad_noise(name: str, values: Array, kept: Mask | None = None) -> None:
+    """Check `sigma` or `weights`, on the rows that are kept."""
+    if name == "sigma":
+        bad, what, remedy = values <= 0, "zero or negative", "For an exact point, use through=."
+    else:
+        bad, what, remedy = values < 0, "negative", "A weight is 1/variance, or 0 to drop its row."
+    refuse(bad if kept is None else bad & kept, name, what, remedy)
+
+
+def check_indexes(arguments: Mapping[str, Data]) -> None:
+    """Rows are paired by position, so their labels must not say otherwise."""
+    first: dict[object, tuple[str, Any]] = {}
+    for name, data in arguments.items():
+        for dimension, index in _row_labels(data):
+            other, theirs = first.setdefault(dimension, (name, index))
+            if len(index) == len(theirs) and not index.equals(theirs):
+                raise ValueError(
+                    f"{other} and {name} have different indexes, so it is unclear which rows "
+                    "belong together. Align them first, or pass .to_numpy() to pair them by "
+                    "position."
+                )
+
+
+def _row_labels(data: Data) -> list[tuple[object, Any]]:
+    """The index, if any, with the name of xarray's dimension; those of pandas go under None."""
+    if is_pandas(data, "Series", "DataFrame"):
+        return [(None, data.index)]
+    along = list(data.dims)[:1] if hasattr(data, "coords") and hasattr(data, "dims") else ()
+    return [(name, data.indexes[name]) for name in along if name in data.indexes]
+
+
+def _read_inputs(x: Data, y: Data) -> tuple[list[Column], Variables]:
+    """The columns of x, and their names. What kind each is comes later, from the rows kept."""
+    if has_columns(x):
+        labels = column_names(x)
+        check_indexes({f"x[{label!r}]": x[label] for label in labels} | {"y": y})
+        columns = [read_column(x[label], f"x[{str(label)!r}]") for label in labels]
+        named = labels != list(range(len(labels)))  # Those are pandas' stand-ins for no names.
+        names, tabular = list(map(input_name, labels)), True
+    else:
+        is_rows = isinstance(x, list | tuple) and len(x) > 0 and np.ndim(x[0]) == 1
+        table = np.array(x, dtype=object) if is_rows else x
+        tabular, named = getattr(table, "ndim", 1) == 2, False
+        parts = split_columns(table, "x") if tabular else {"x": x}
+        columns = [read_column(data, label) for label, data in parts.items()]
+        names = [name_of(x, "x")]
+    if not columns:
+        raise ValueError("x has no columns. Pass at least one input.")
+    if tabular and not named:
+        names = ["x"] if len(columns) == 1 else [f"x{j}" for j in range(len(columns))]
+    return columns, Variables(tuple(map(Axis, names)), name_of(y, "y"), tabular, named)
+
+
+def _vector(column: Column) -> Column:
+    shape = column.values.shape
+    if len(shape) == 1:
+        return column
+    if shape[1:] not in ((), (1,)):
+        remedy = " For several series, use bp.fit_many." if column.argument == "y" else ""
+        raise ValueError(
+            f"{column.argument} must hold one value per point, but has shape {shape}.{remedy}"
+        )
+    masked = None if column.masked is None else column.masked.reshape(-1)
+    return replace(column, values=column.values.reshape(-1), masked=masked)
+
+
+def _usable_rows(columns: list[Column], count: int, missing: Missing) -> Mask | None:
+    for column in columns:
+        if len(column.values) != count:
+            raise ValueError(
+                f"{column.argument} and y differ in length: {len(column.values)} and {count}. "
+                "Pass one row per point in each."
+            )
+    # A row that is masked anywhere is gone, whatever its other entries hold.
+    masks = [column.masked for column in columns if column.masked is not None]
+    if masks:
+        columns = [replace(column, masked=reduce(np.logical_or, masks)) for column in columns]
+    remedy = "Pass missing='drop' to leave those rows out."
+    gaps = [gap for c in columns if (gap := c.gaps(missing == "drop", remedy)) is not None]
+    return ~reduce(np.logical_or, gaps) if gaps else None

@@ -1,0 +1,146 @@
+"""What the user has said about the noise, of the data and of new points."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from bayespoly._data.columns import read_numbers, refuse
+from bayespoly._types import Array, Data, Index, Mask
+
+MAX_CORRELATED_POINTS = 10_000
+
+#: Unknown and equal; unknown up to weights; known and equal; known for each point.
+NoiseKind = Literal["unknown", "weights", "sigma", "sigmas"]
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Noise relative to that of a point of average precision.
+
+    `scale` is that point's σ, or its 1/√weight. Dividing it out makes fits independent of the
+    units of `sigma` and of a common factor in `weights`.
+    """
+
+    kind: NoiseKind = "unknown"
+    scale: float = 1.0
+    #: Each point's precision, with mean 1; None if all are equal.
+    precision: Array | None = None
+    #: The lower Cholesky factor of the covariance over scale², if the noise is correlated.
+    root: Array | None = None
+
+    @classmethod
+    def from_sigma(cls, sigma: Array) -> "Noise":
+        smallest = float(sigma.min())
+        if sigma.ndim == 0:
+            return cls("sigma", smallest)
+        precision = smallest / sigma
+        precision *= precision
+        return cls._normalised("sigmas", smallest, precision)
+
+    @classmethod
+    def from_weights(cls, weights: Array) -> "Noise":
+        largest = float(weights.max())
+        return cls._normalised("weights", largest**-0.5, weights / largest)
+
+    @classmethod
+    def from_covariance(cls, covariance: Array) -> "Noise":
+        root = cholesky(covariance, "noise_cov")
+        marginal = cls.from_sigma(np.sqrt(covariance.diagonal()))
+        root /= marginal.scale
+        return cls("sigmas", marginal.scale, marginal.precision, root)
+
+    def renormalised(self) -> "Noise":
+        """With a mean precision of 1 again, after some points have gone."""
+        if self.precision is None:
+            return self
+        return self._normalised(self.kind, self.scale, self.precision.copy())
+
+    @classmethod
+    def _normalised(cls, kind: NoiseKind, scale: float, precision: Array) -> "Noise":
+        mean = float(precision.mean())
+        precision /= mean
+        np.maximum(precision, np.finfo(float).tiny, out=precision)
+        return cls(kind, scale / mean**0.5, precision)
+
+
+@dataclass(frozen=True)
+class NewNoise:
+    """The noise of new points: multiples of the fit's own, or if `known`, their σ."""
+
+    values: Array
+    known: bool = False
+
+    def __getitem__(self, index: Index) -> "NewNoise":
+        return NewNoise(self.values[index], self.known)
+
+    @classmethod
+    def read(
+        cls, kind: NoiseKind, scale: float, shape: tuple[int, ...], sigma: Data, weights: Data
+    ) -> "NewNoise":
+        """For new points of the given shape, after a fit whose noise had `kind` and `scale`."""
+        at_most_one(sigma=sigma, weights=weights)
+        if sigma is not None:
+            return cls(_per_point(sigma, "sigma", shape), known=True)
+        if kind == "sigmas" or (kind == "sigma" and weights is not None):
+            raise ValueError(
+                "The noise of this fit was stated, not learnt, so new observations need theirs "
+                "stated too. Pass sigma= for the new points."
+            )
+        if weights is not None:
+            return cls(1 / (scale * np.sqrt(_per_point(weights, "weights", shape))))
+        if kind == "weights":
+            raise ValueError(
+                "This fit has weights, so new observations need them too. "
+                "Pass weights= for the new points, on the same scale."
+            )
+        return cls(np.broadcast_to(1.0, shape).reshape(-1))
+
+
+def at_most_one(**options: Data) -> None:
+    given = [name for name, value in options.items() if value is not None]
+    if len(given) > 1:
+        raise ValueError(f"{' and '.join(given)} each describe the noise. Pass only one of them.")
+
+
+def read_covariance(noise_cov: Data, count: int, keep: Mask | None) -> Array:
+    if count > MAX_CORRELATED_POINTS:
+        raise ValueError(
+            f"noise_cov is limited to {MAX_CORRELATED_POINTS:,} points, and there are {count:,}. "
+            "Average neighbouring points, or add independent blocks with update()."
+        )
+    if np.shape(noise_cov) != (count, count):
+        raise ValueError(
+            f"noise_cov must have shape ({count}, {count}), not {np.shape(noise_cov)}. "
+            "For independent noise, pass its standard deviation as sigma=."
+        )
+    if keep is not None:
+        noise_cov = np.asanyarray(noise_cov)[np.ix_(keep, keep)]
+    return read_numbers(noise_cov, "noise_cov")
+
+
+def cholesky(covariance: Array, argument: str, hint: str = "") -> Array:
+    """The lower Cholesky factor of a covariance matrix that the user gave."""
+    try:
+        root = np.linalg.cholesky(covariance)
+    except np.linalg.LinAlgError as error:
+        raise ValueError(
+            f"{argument} is not positive definite. Check that it is a covariance matrix, with "
+            f"variances above zero and no perfect correlation.{hint}"
+        ) from error
+    spread = np.sqrt(covariance.diagonal())
+    if (np.abs(covariance - covariance.T) / spread > 1e-8 * spread[:, None]).any():
+        raise ValueError(f"{argument} is not symmetric. Pass the whole covariance matrix.")
+    return root
+
+
+def _per_point(data: Data, argument: str, shape: tuple[int, ...]) -> Array:
+    values = read_numbers(data, argument)
+    refuse(values <= 0, argument, "zero or negative", "It must be positive.")
+    try:
+        return np.broadcast_to(values, shape).reshape(-1)
+    except ValueError as error:
+        raise ValueError(
+            f"{argument} has shape {values.shape}, but the new points have {shape}. "
+            "Pass one value, or one per point."
+        ) from error

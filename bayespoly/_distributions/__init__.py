@@ -1,1 +1,0 @@
-"""Probability distributions of the quantities that a fit is asked about."""

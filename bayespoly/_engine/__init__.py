@@ -1,0 +1,1 @@
+"""From whitened rows to a triangular factor, and from that and a prior to a posterior."""

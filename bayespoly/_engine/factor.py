@@ -1,0 +1,142 @@
+"""All that a Gaussian likelihood knows about the data, in a size that does not grow with them."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from bayespoly._data.observations import Observations
+from bayespoly._data.uncertainty import NoiseKind
+from bayespoly._engine.block import Block
+from bayespoly._engine.reduction import reduce, widen
+from bayespoly._numerics.arrays import blocks, spread_sample, unit_for
+from bayespoly._numerics.qr import stack, triangle
+from bayespoly._terms.design import Design
+from bayespoly._terms.polynomial import Polynomial
+from bayespoly._types import Array
+
+#: Rows taken at a time, which bounds the extra memory.
+_CHUNK = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """The triangle R of the whitened [design | (y − offset) / unit], with mean precision 1.
+
+    R is held as `triangle`, its last column `projection`, and its corner `residual`. A batch of
+    series adds a first axis to each field that differs between them.
+    """
+
+    design: Design
+    triangle: Array
+    projection: Array
+    residual: Any
+    count: Any
+    offset: Any
+    unit: Any
+    noise_kind: NoiseKind
+    #: The σ, or the 1/√weight, of a point of average precision.
+    noise_scale: Any
+    #: The log determinant of the relative precisions, a constant of the evidence.
+    log_precision: Any
+    #: The number of distinct points, counted no further than the size of the basis.
+    distinct: int
+    #: Those points, while there are fewer than that, so that a merge can go on counting.
+    levels: Array | None = None
+
+    @classmethod
+    def of(cls, data: Observations, degree: int) -> "Factor":
+        design, noise = Polynomial.spanning(data.x, degree), data.noise
+        offset = float(data.y[0 if noise.precision is None else noise.precision.argmax()])
+        unit = float(unit_for(max(data.y.max(), -data.y.min())))
+        if noise.root is None:
+            reduced = reduce(design, data.x, data.y, noise.precision, offset, unit)
+            precision = np.ones(0) if noise.precision is None else noise.precision
+            log_precision = sum(np.log(precision[b]).sum() for b in blocks(len(precision), _CHUNK))
+        else:
+            columns = Block(data.x, data.y, None, offset, unit).whitened(design)
+            reduced = triangle(solve_triangular(noise.root, columns, lower=True))
+            log_precision = -2 * np.log(noise.root.diagonal()).sum()
+        return cls(
+            design,
+            *_split(reduced),
+            len(data.y),
+            offset,
+            unit,
+            noise.kind,
+            noise.scale,
+            float(log_precision),
+            *count_distinct(data.x, design.size),
+        )
+
+    @property
+    def noise_known(self) -> bool:
+        return self.noise_kind in ("sigma", "sigmas")
+
+    @property
+    def augmented(self) -> Array:
+        """R itself, for a single series."""
+        reduced = np.pad(self.triangle, (0, 1))
+        reduced[:, -1] = *self.projection, self.residual
+        return reduced
+
+    def widened(self, design: Design) -> "Factor":
+        return replace(self, design=design, triangle=self.triangle @ self.design.widening(design))
+
+    def shifted(self, by: Array) -> "Factor":
+        """The factor of the same data with `by` added to x."""
+        design = self.design.shifted(by)
+        return replace(
+            self, design=design, levels=None if self.levels is None else self.levels + by
+        )
+
+    def merge(self, other: "Factor") -> "Factor":
+        """The factor of both data sets, whose noise must be independent and of one sort."""
+        parts, count = (self, other), self.count + other.count
+        design = self.design.including(np.array([other.design.lower, other.design.upper]))
+        least = min(part.noise_scale for part in parts)
+        precisions = [part.count * (least / part.noise_scale) ** 2 for part in parts]
+        scale = least / math.sqrt(sum(precisions) / count)
+        offset = parts[int(np.argmax(precisions))].offset
+        # Data that are all zero have no size, so their unit must not prevail.
+        sizes = [p.unit for p in parts if p.offset or p.residual or p.projection.any()]
+        unit = max(sizes, default=self.unit)
+
+        def on_common_terms(part: Factor) -> Array:
+            reduced = widen(part.augmented, part.design, design)
+            reduced[:, -1] *= part.unit / unit
+            reduced[:, -1] += reduced[:, 0] * ((part.offset - offset) / unit)
+            return reduced * float(scale / part.noise_scale)
+
+        log_precision = sum(
+            part.log_precision + 2 * part.count * math.log(scale / part.noise_scale)
+            for part in parts
+        )
+        alike = self.noise_kind == other.noise_kind and self.noise_scale == other.noise_scale
+        kind = self.noise_kind if alike else "sigmas" if self.noise_known else "weights"
+        distinct: tuple[int, Array | None] = design.size, None
+        if self.levels is not None and other.levels is not None:
+            distinct = count_distinct(np.vstack([self.levels, other.levels]), design.size)
+        reduced = _split(stack(map(on_common_terms, parts)))
+        return Factor(design, *reduced, count, offset, unit, kind, scale, log_precision, *distinct)
+
+
+def count_distinct(points: Array, enough: int) -> tuple[int, Array | None]:
+    """The number of distinct points up to `enough`, and the points if there are fewer."""
+    if len(set(map(tuple, points[spread_sample(len(points), 2 * enough)].tolist()))) >= enough:
+        return enough, None
+    levels = points[:0]
+    for start in range(0, len(points), _CHUNK):
+        rows = np.concatenate([levels, points[start : start + _CHUNK]])
+        # Sorting numbers is many times faster than sorting rows.
+        levels = np.unique(rows[:, 0])[:, None] if rows.shape[1] == 1 else np.unique(rows, axis=0)
+        if len(levels) >= enough:
+            return enough, None
+    return len(levels), levels
+
+
+def _split(reduced: Array) -> tuple[Array, Array, float]:
+    # Copies, so that a fit computes the same bits before and after it is saved.
+    return reduced[:-1, :-1].copy(), reduced[:-1, -1].copy(), abs(float(reduced[-1, -1]))

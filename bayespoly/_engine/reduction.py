@@ -1,0 +1,121 @@
+"""From rows to their triangle, by the fastest route that loses no digits that matter.
+
+QR is always safe. The Gram matrix is ten times cheaper but squares the condition number, so it
+is used only on stretches of x that the points fill well. Other data are cut into such stretches,
+each reduced on its own range and then widened, which is stable.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from bayespoly._engine.block import Block
+from bayespoly._engine.moments import gram
+from bayespoly._numerics.arrays import spread_sample
+from bayespoly._numerics.qr import stack, triangle
+from bayespoly._terms.design import Design
+from bayespoly._types import Array
+
+_MAX_CONDITION = 200.0
+#: A residual sum of squares below this share of the total would cancel in the Gram matrix.
+_MIN_RESIDUAL_SHARE = 1e-5
+_MAX_CUTS = 6
+#: Rows taken at a time, which bounds the extra memory.
+_CHUNK = 2**20
+
+
+def reduce(
+    design: Design, x: Array, y: Array, precision: Array | None, offset: float, unit: float
+) -> Array:
+    """The triangle of [design | (y − offset) / unit], each row times the root of its precision."""
+    chunks = Block(x, y, precision, offset, unit).blocks(_CHUNK)
+    return stack(reduce_part(design, chunk) for chunk in chunks)
+
+
+def reduce_rows(design: Design, rows: Block, cuts: int = 0) -> Array:
+    """The triangle of the whitened [design | y]."""
+    probe_size = max(512, design.degree**2)
+    if not design.is_series or len(rows) < 6 * probe_size or cuts > _MAX_CUTS:
+        return by_qr(design, rows)
+    if design.lower[0] == design.upper[0]:
+        return _at_one_point(design, rows)
+    probe = rows[spread_sample(len(rows), probe_size)]
+    reduced = _by_moments(design, rows, by_qr(design, probe))
+    if reduced is not None:
+        return reduced
+    return stack(reduce_part(design, piece, cuts + 1) for piece in _cut(design, rows, probe))
+
+
+def reduce_part(design: Design, rows: Block, cuts: int = 0) -> Array:
+    """As `reduce_rows`, for rows that may fill only a part of the basis's range."""
+    own = design.over(rows.x)
+    return widen(reduce_rows(own, rows, cuts), own, design)
+
+
+def by_qr(design: Design, rows: Block) -> Array:
+    blocks = rows.blocks(max(2048, 4 * design.size))
+    return stack(triangle(block.whitened(design)) for block in blocks)
+
+
+def widen(reduced: Array, design: Design, wider: Design) -> Array:
+    """The triangle of the same rows, with the design taken on a wider range."""
+    if design is wider:
+        return reduced
+    return np.column_stack([reduced[:, :-1] @ design.widening(wider), reduced[:, -1]])
+
+
+def _by_moments(design: Design, rows: Block, probe: Array) -> Array | None:
+    """The triangle from the Gram matrix, or None if that is unsafe. `probe` is a sample's."""
+    # The sample misses the extremes, so it looks worse than the whole, which is checked again.
+    if not _well_conditioned(probe[:-1, :-1], 10 * _MAX_CONDITION):
+        return None
+    pilot = None
+    if probe[-1, -1] ** 2 < 10 * _MIN_RESIDUAL_SHARE * (probe[:, -1] @ probe[:, -1]):
+        pilot = solve_triangular(probe[:-1, :-1], probe[:-1, -1])
+    products = gram(design, rows, pilot)
+
+    reduced = np.zeros_like(products)
+    reduced[:-1, :-1], failed = lapack.dpotrf(products[:-1, :-1])
+    matrix = reduced[:-1, :-1]
+    if failed or not _well_conditioned(matrix, _MAX_CONDITION):
+        return None
+    projection = solve_triangular(matrix, products[:-1, -1], trans="T")
+    residual = products[-1, -1] - projection @ projection
+    reduced[:-1, -1] = projection if pilot is None else projection + matrix @ pilot
+    rounding = np.finfo(float).eps ** 2 * (reduced[:, -1] @ reduced[:, -1])
+    if residual + rounding < _MIN_RESIDUAL_SHARE * products[-1, -1]:
+        return None
+    reduced[-1, -1] = np.sqrt(max(residual, 0.0))
+    return reduced
+
+
+def _well_conditioned(matrix: Array, limit: float) -> bool:
+    singular = np.linalg.svd(matrix, compute_uv=False)
+    return bool(singular[0] < limit * singular[-1])
+
+
+def _at_one_point(design: Design, rows: Block) -> Array:
+    """Where all x are equal, every column of the design is a multiple of the first."""
+    mean = by_qr(design.up_to(0), rows)
+    reduced = np.zeros((design.size + 1, design.size + 1))
+    reduced[0, :-1] = mean[0, 0] * design.matrix(rows.x[:1])
+    reduced[[0, -1], -1] = mean[:, 1]
+    return reduced
+
+
+def _cut(design: Design, rows: Block, probe: Block) -> Iterator[Block]:
+    """The densest stretch of x, and what lies on either side of it."""
+    edges = np.linspace(design.lower[0], design.upper[0], 33)
+    bins = np.searchsorted(edges[1:-1], probe.x[:, 0], side="right")
+    mass = np.bincount(bins, probe.precision, minlength=32)
+    sparse, densest = np.flatnonzero(mass < mass.max() / 20), mass.argmax()
+    start = int(sparse[sparse < densest].max(initial=-1)) + 1
+    stop = int(sparse[sparse > densest].min(initial=32))
+    if mass[start:stop].sum() < mass.sum() / 3 or stop - start == 32:
+        start, stop = 0, 16  # No one stretch stands out, so halving gets furthest.
+    x = rows.x[:, 0]
+    below, above = x < edges[start], x > edges[stop]
+    for side in (below, above, ~(below | above)):
+        if len(chosen := np.flatnonzero(side)):
+            yield rows[chosen]

@@ -1,1 +1,0 @@
-"""Reduces observations to the triangular factor of [design | y], in one mergeable pass."""

@@ -1,0 +1,134 @@
+"""The digest of Dask collections: one per chunk, merged in a tree, in a single pass."""
+
+import re
+from collections import ChainMap
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial, reduce
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+
+from bayespoly._data.columns import is_pandas
+from bayespoly._data.observations import NoRows, check_indexes, observe
+from bayespoly._data.variables import name_of
+from bayespoly._model.digest import Digest
+from bayespoly._types import Data
+
+_FAN_IN = 8
+
+
+def is_chunked(data: Data) -> bool:
+    return hasattr(data, "__dask_graph__") and data.__dask_graph__() is not None
+
+
+def digest_chunks(x: Data, y: Data, highest_degree: Callable[[int], int], **options: Any) -> Digest:
+    """`highest_degree` takes the number of inputs; `options` are those of `observe`."""
+    from dask import delayed
+
+    if options.get("noise_cov") is not None:
+        raise ValueError("noise_cov ties all rows together, so it cannot be used with Dask input.")
+    if isinstance(x, dict):
+        raise TypeError("With Dask, pass several inputs as a DataFrame or as one array of columns.")
+    per_row = {"x": x, "y": y} | {name: data for name, data in options.items() if np.ndim(data)}
+    check_indexes({name: data for name, data in per_row.items() if not is_chunked(data)})
+    shared = {name: value for name, value in options.items() if name not in per_row}
+    level = [
+        delayed(_digest_chunk)(index, start, highest_degree, chunk, **shared)
+        for index, (start, chunk) in enumerate(_aligned(per_row))
+    ]
+    while len(level) > 1:
+        level = [delayed(_merge)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
+    digest: Digest | None = level[0].compute()
+    if digest is None:
+        raise NoRows("There are no rows to fit: every chunk is empty. Pass at least two points.")
+    # The chunks of a labelled array are bare, so its name is restored here.
+    axes = digest.variables.axes
+    if not digest.variables.tabular:
+        axes = (replace(axes[0], name=name_of(x, "x")),)
+    response = name_of(y, digest.variables.response)
+    return replace(digest, variables=replace(digest.variables, axes=axes, response=response))
+
+
+def _aligned(arguments: Mapping[str, Data]) -> list[tuple[int | None, Any]]:
+    """Each chunk's first row, if known, and delayed dicts of the arguments' parts of it."""
+    import dask.array as da
+
+    given = {n: data.data if hasattr(data, "dims") else data for n, data in arguments.items()}
+    lazy = [data for data in given.values() if is_chunked(data)]
+    if all(isinstance(data, da.Array) and np.isfinite(data.shape[0]) for data in lazy):
+        return _of_arrays(given, max((data.chunks[0] for data in lazy), key=len))
+
+    def split(data: Data) -> list[Any]:
+        if isinstance(data, da.Array) and data.ndim > 1:
+            data = data.rechunk({1: -1})
+        # Optimising each alone would rename the tasks that they share, which would then run twice.
+        chunks = data.to_delayed(optimize_graph=False) if is_chunked(data) else []
+        return list(chunks.ravel() if isinstance(chunks, np.ndarray) else chunks)
+
+    chunks = list(map(split, given.values()))
+    if len(set(map(len, chunks))) > 1:
+        raise ValueError(
+            f"The chunks of {' and '.join(given)} do not line up. Take them all from one Dask "
+            "DataFrame, or make them arrays with to_dask_array(lengths=True)."
+        )
+    return [(None, [dict(zip(given, parts, strict=True))]) for parts in zip(*chunks, strict=True)]
+
+
+def _of_arrays(given: Mapping[str, Data], sizes: tuple[int, ...]) -> list[tuple[int | None, Any]]:
+    import dask.array as da
+
+    indexed, bounds = {}, np.cumsum([0, *sizes]).tolist()
+    for name, data in given.items():
+        if len(data) != sum(sizes):
+            raise ValueError(
+                f"{name} differs in length from the others: {len(data)} and {sum(sizes)}. "
+                "Pass one row per point in each."
+            )
+        if is_pandas(data, "Series", "DataFrame"):
+            continue
+        array = data if is_chunked(data) else da.from_array(np.asanyarray(data), -1)
+        array = array.rechunk((sizes, *array.shape[1:]))
+        indexed[name] = array, ("row", *(f"{name} {axis}" for axis in range(1, array.ndim)))
+    # As one operation, the steps that make a chunk are fused, and so stay on one worker.
+    together = da.blockwise(
+        partial(_by_name, tuple(indexed)), ("row",), *chain(*indexed.values()),
+        concatenate=True, align_arrays=False, meta=np.empty(0, object),
+    )  # fmt: skip
+    # Pandas objects are sliced as they are, since an array would lose their names and time zones.
+    labelled = {name: data for name, data in given.items() if name not in indexed}
+    return [
+        (start, [arrays, {name: data.iloc[start:stop] for name, data in labelled.items()}])
+        for (start, stop), arrays in zip(pairwise(bounds), together.to_delayed(), strict=True)
+    ]
+
+
+def _by_name(names: tuple[str, ...], *parts: Data) -> dict[str, Data]:
+    return dict(zip(names, parts, strict=True))
+
+
+def _digest_chunk(
+    index: int,
+    start: int | None,
+    highest_degree: Callable[[int], int],
+    chunk: list[dict[str, Data]],
+    **shared: Any,
+) -> Digest | None:
+    try:
+        data = observe(**ChainMap(*chunk, shared))
+    except NoRows:
+        return None
+    except (TypeError, ValueError) as error:
+        message = re.sub(
+            r"at row (\d+)",
+            lambda row: f"{row[0]} of it" if start is None else f"at row {start + int(row[1])}",
+            str(error),
+        )
+        raise type(error)(f"In chunk {index}: {message}") from None
+    return Digest.of(data, highest_degree(data.x.shape[1]))
+
+
+def _merge(*digests: Digest | None) -> Digest | None:
+    present = [digest for digest in digests if digest is not None]
+    return reduce(Digest.merge, present) if present else None

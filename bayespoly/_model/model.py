@@ -1,0 +1,97 @@
+"""The choices that define a model, apart from the data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayespoly._data.options import MAX_TERMS, Degrees, read_degree_prior, read_degrees
+from bayespoly._engine.conditioned import Conditioned
+from bayespoly._engine.problem import Problem, TooFewPoints
+from bayespoly._model.selection import Selection
+from bayespoly._terms.polynomial import count_terms
+from bayespoly._types import Data, Integers
+from bayespoly.priors import Prior, Smooth
+
+DEFAULT_DEGREE = 32
+#: With several inputs, the default candidates stop before a degree has more terms than this.
+#: Degree 2 is allowed more, since without it no input has a bend or an interaction.
+DEFAULT_TERMS, QUADRATIC_TERMS = 130, 300
+
+
+@dataclass(frozen=True)
+class Model:
+    prior: Prior
+    #: The candidates in the user's order, or None to take as many as the data allow.
+    degrees: tuple[int, ...] | None
+    degree_prior: tuple[float, ...] | None = None
+
+    @classmethod
+    def read(cls, degree: Degrees, prior: Prior | None, degree_prior: Data = None) -> "Model":
+        if isinstance(prior, type) and issubclass(prior, Prior):
+            raise TypeError(f"prior is a class. Call it: prior=bp.priors.{prior.__name__}().")
+        if not isinstance(prior, Prior | None):
+            raise TypeError(
+                "prior must be bp.priors.Smooth(), bp.priors.Gaussian(...) or bp.priors.Flat(), "
+                f"not {prior!r}."
+            )
+        return cls(prior or Smooth(), read_degrees(degree), read_degree_prior(degree_prior))
+
+    def highest_degree(self, inputs: int) -> int:
+        """The degree to build the factor at: the highest that any amount of data could need."""
+        degrees = self.prior.candidates(self.degrees, inputs)
+        if degrees is None:
+            modest = (
+                d for d in range(DEFAULT_DEGREE, 2, -1) if count_terms(inputs, d) <= DEFAULT_TERMS
+            )
+            degrees = (next(modest, 2 if count_terms(inputs, 2) <= QUADRATIC_TERMS else 1),)
+        if (terms := count_terms(inputs, max(degrees))) > MAX_TERMS:
+            raise ValueError(
+                f"Degree {max(degrees)} in {inputs} inputs has {terms:,} terms, over the limit of "
+                f"{MAX_TERMS:,}. Lower the degree, or use fewer inputs."
+            )
+        return max(degrees)
+
+    def weigh(self, problem: Problem, distinct: int) -> tuple[Selection, Conditioned | None]:
+        """The selection of each series; and the solution, if there is only one candidate."""
+        degrees, conditioned = self.candidates(problem, distinct), None
+        if len(degrees) == 1:
+            conditioned = self.prior.condition(problem.up_to(int(degrees[0])))
+            evidence = conditioned.log_evidence[:, None]
+        else:
+            evidence = self.prior.log_evidence(problem, degrees)
+        return Selection.weigh(degrees, evidence, self.degree_prior), conditioned
+
+    @property
+    def chooses_degree(self) -> bool:
+        return self.degrees is None or len(self.degrees) > 1
+
+    def still_rising(self, best: Integers | int, inputs: int) -> Any:
+        """Whether the default candidates stopped short of the degree that the data ask for."""
+        if self.prior.candidates(self.degrees, inputs) is not None:
+            return False
+        # An even or odd function gains only from every other degree.
+        return best >= max(self.highest_degree(inputs) - (inputs == 1), 2)
+
+    def candidates(self, problem: Problem, distinct: int) -> Integers:
+        """The degrees to weigh, for data with this many distinct points."""
+        lowest = problem.lowest_degree
+        degrees = self.prior.candidates(self.degrees, problem.design.inputs)
+        if degrees is None:
+            every = np.arange(lowest, max(self.prior.highest_degree(problem.design), lowest) + 1)
+            every = every[problem.sizes(every) > 0]
+            # A degree is tried as long as the one below has too few terms to meet every point.
+            supported = problem.sizes(every - 1) < distinct
+            supported[0] = True
+            return np.asarray(every[supported])
+        if min(degrees) < lowest:
+            raise ValueError(
+                f"Degree {min(degrees)} is too low to pass through the given points. "
+                f"Use degree {lowest} or more."
+            )
+        if distinct < (needed := self.prior.points_needed(problem.size)):
+            raise TooFewPoints(
+                f"Least squares of degree {max(degrees)} needs {needed} distinct x, and there are "
+                f"{distinct}. Lower the degree, or use bp.fit with its default prior."
+            )
+        return np.array(degrees)

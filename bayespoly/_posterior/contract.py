@@ -1,0 +1,60 @@
+"""What every posterior of one degree can do, be it exact or sampled."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from bayespoly._data.uncertainty import NewNoise
+from bayespoly._posterior.distribution import Poolable
+from bayespoly._types import Array
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Joint draws, one per row, of the curve and of the noise at average precision."""
+
+    coef: Array  # Chebyshev coefficients
+    log_noise: Array  # Chebyshev coefficients of the log of the noise's scale
+    noise_dof: Array  # (draws,), infinite for normal noise
+
+    def noise_at(self, matrix: Array) -> Array:
+        """The noise's scale, (draws, points)."""
+        return np.exp(self.log_noise @ matrix[:, : self.log_noise.shape[1]].T)
+
+
+class Posterior(Protocol):
+    """Beliefs about the Chebyshev coefficients and the noise.
+
+    The `rows` of a method are linear functions of the coefficients, such as a design. Columns
+    past this degree's own are ignored.
+    """
+
+    @property
+    def mean(self) -> Array: ...
+    @property
+    def root(self) -> Array:
+        """root @ rootᵀ is the scale matrix."""
+
+    @property
+    def dof(self) -> float: ...
+    @property
+    def noise(self) -> float:
+        """The σ of a point of average precision."""
+
+    @property
+    def hyperparameters(self) -> Mapping[str, float]: ...
+    @property
+    def columns(self) -> int:
+        """How many columns of a design the curve and the noise need."""
+
+    @property
+    def cost(self) -> int:
+        """About how many numbers the distribution at one point takes."""
+
+    def linear(self, rows: Array) -> Poolable: ...
+    def observed(self, rows: Array, noise: NewNoise) -> Poolable:
+        """The distribution of a new observation at each row of a design."""
+
+    def draw(self, count: int, rng: np.random.Generator) -> Sample: ...

@@ -1,0 +1,1 @@
+"""The design: the terms that a curve is a sum of."""

@@ -1,0 +1,136 @@
+"""Chebyshev polynomials on the data's range, which stay far from collinear where powers do not."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, reduce
+from itertools import combinations_with_replacement
+from typing import Any, Self
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebder
+
+from bayespoly._terms.design import Design
+from bayespoly._types import Array, Integers
+
+
+def count_terms(inputs: int, degree: int) -> int:
+    return math.comb(inputs + degree, degree)
+
+
+@lru_cache(maxsize=64)
+def _up_to_total_degree(inputs: int, degree: int) -> Integers:
+    terms = (c for d in range(degree + 1) for c in combinations_with_replacement(range(inputs), d))
+    return np.array([np.bincount(np.array(term, int), minlength=inputs) for term in terms])
+
+
+@lru_cache(maxsize=64)
+def _multiplications(degree: int, chebyshev: bool) -> tuple[Array, Array]:
+    """The matrices that multiply a polynomial in v by 1 and by v, as powers or Chebyshev terms."""
+    times_v = np.eye(degree + 1, k=-1)
+    if chebyshev:
+        times_v[:, 1:] = (times_v + times_v.T)[:, 1:] / 2
+    return np.eye(degree + 1), times_v
+
+
+@dataclass(frozen=True, eq=False)
+class Polynomial(Design):
+    """Products of Chebyshev polynomials, one for each input."""
+
+    _exponents: Integers
+
+    @classmethod
+    def of_degree(cls, lower: Array, upper: Array, degree: int) -> Self:
+        """All terms up to a total degree, ordered as scikit-learn's PolynomialFeatures."""
+        return cls(lower, upper, _up_to_total_degree(len(lower), degree))
+
+    @classmethod
+    def on_unit_box(cls, inputs: int, degree: int) -> Self:
+        return cls.of_degree(-np.ones(inputs), np.ones(inputs), degree)
+
+    @classmethod
+    def spanning(cls, points: Array, degree: int) -> Self:
+        return cls.of_degree(points.min(axis=0), points.max(axis=0), degree)
+
+    @classmethod
+    def load(cls, lower: Array, upper: Array, fields: dict[str, Any]) -> Self:
+        return cls.of_degree(lower, upper, fields["degree"])
+
+    def save(self) -> dict[str, Any]:
+        return {"degree": self.degree}
+
+    @property
+    def exponents(self) -> Integers:
+        return self._exponents
+
+    @property
+    def is_series(self) -> bool:
+        return self.inputs == 1
+
+    def up_to(self, degree: int) -> Self:
+        return self if degree == self.degree else self.of_degree(self.lower, self.upper, degree)
+
+    def matrix(self, points: Array) -> Array:
+        u = (points.T - self.centre[:, None]) / self.radius[:, None]
+        values = np.empty((self.degree + 1, *u.shape))
+        values[0] = 1
+        values[1:2] = u
+        u *= 2
+        for k in range(2, self.degree + 1):
+            new = values[k]
+            np.multiply(u, values[k - 1], new)
+            new -= values[k - 2]
+        if self.inputs == 1:
+            return values[:, 0].T
+        matrix = np.ones((self.size, len(points)))
+        for axis, exponents in enumerate(self.exponents.T):
+            terms = np.flatnonzero(exponents)
+            matrix[terms] *= values[exponents[terms], axis]
+        return matrix.T
+
+    def to_powers(self, about: Array | float = 0.0) -> Array:
+        # A power of x may overflow where the curve does not; then its coefficient says so.
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self._substitute(
+                1 / self.radius, (about - self.centre) / self.radius, chebyshev=False
+            )
+
+    def widening(self, wider: Self) -> Array:
+        stretch = (self.upper / 2 - self.lower / 2) / wider.radius
+        return self._substitute(
+            stretch, (self.centre - wider.centre) / wider.radius, chebyshev=True
+        )
+
+    def derivative(self, axis: int, order: int = 1) -> Array:
+        identity = np.eye(self.degree + 1)
+        derived = chebder(identity, order, scl=1 / self.radius[axis])
+        matrix = np.zeros_like(identity)
+        matrix[: len(derived)] = derived
+        return self._across_inputs(matrix if j == axis else identity for j in range(self.inputs))
+
+    def labels(self, names: Sequence[str], times: str = " ", power: str = "^") -> tuple[str, ...]:
+        def label(exponents: Integers) -> str:
+            factors = zip(names, exponents, strict=True)
+            return times.join(n if e == 1 else f"{n}{power}{e}" for n, e in factors if e) or "1"
+
+        return tuple(map(label, self.exponents))
+
+    def _substitute(self, stretch: Array, shift: Array, chebyshev: bool) -> Array:
+        """The terms at u = stretch·v + shift, as powers of v or as its Chebyshev terms."""
+        identity, times_v = _multiplications(self.degree, chebyshev)
+
+        def expand(a: float, b: float) -> Array:
+            twice_u = 2 * a * times_v + 2 * b * identity
+            terms = [identity[0], twice_u[:, 0] / 2]
+            for _ in range(self.degree - 1):
+                terms.append(twice_u.dot(terms[-1]) - terms[-2])
+            return np.array(terms[: self.degree + 1]).T
+
+        return self._across_inputs(map(expand, stretch.tolist(), shift.tolist()))
+
+    def _across_inputs(self, matrices: Iterable[Array]) -> Array:
+        """The map on all terms that acts on each input by its own matrix."""
+        if self.inputs == 1:
+            return next(iter(matrices))
+        pairs = zip(matrices, self.exponents.T, strict=True)
+        return np.asarray(reduce(np.multiply, (matrix[np.ix_(e, e)] for matrix, e in pairs)))
