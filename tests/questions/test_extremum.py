@@ -31,9 +31,9 @@ def test_climb_is_at_least_as_high_as_a_dense_grid(inputs, degree):
     coef = rng.standard_normal(basis.size) + 0.2 * rng.standard_normal((300, basis.size))
     found = highest_on_box(basis, coef, np.array([basis.lower, basis.upper]), rng)
     grid = np.meshgrid(*[np.linspace(-1, 1, int(30_000 ** (1 / inputs)))] * inputs)
-    dense = (coef @ basis.design(np.reshape(grid, (inputs, -1)).T).T).max(axis=1)
+    dense = (coef @ basis.matrix(np.reshape(grid, (inputs, -1)).T).T).max(axis=1)
     assert np.abs(found).max() <= 1
-    assert np.mean(np.vecdot(basis.design(found), coef) >= dense - 1e-9) >= 0.99
+    assert np.mean(np.vecdot(basis.matrix(found), coef) >= dense - 1e-9) >= 0.99
 
 
 @pytest.mark.parametrize("sampled", [False, True])
