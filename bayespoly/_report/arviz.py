@@ -1,20 +1,18 @@
-"""Fits in ArviZ's format. Whatever differs between ArviZ 0.23 and ArviZ 1 is in this file."""
+"""Fits in ArviZ's format."""
 
 from collections.abc import Mapping
-from importlib.metadata import version
 from typing import Any
 
-import arviz as az
 import numpy as np
 
 from bayespoly._data.options import read_whole
 from bayespoly._model.state import State
+from bayespoly._numerics.arviz import from_groups
 from bayespoly._posterior.contract import Sample
 from bayespoly._posterior.pointwise import Pointwise
 from bayespoly._posterior.true_x import nodes_of
 from bayespoly._types import Array, Seed
 
-_HAS_DATA_TREES = int(version("arviz").split(".")[0]) >= 1
 #: The pointwise log likelihood is included unasked up to this many numbers, and refused over that.
 _SMALL, _LARGEST = 10_000_000, 500_000_000
 
@@ -98,18 +96,4 @@ def assemble(
         "y": ["observation"],
         "x": ["observation", "input"],
     }
-    if _HAS_DATA_TREES:
-        return az.from_dict(groups, coords=coords, dims=dims)
-    return az.from_dict(**groups, coords=coords, dims=dims)
-
-
-def mixing(draws: Array) -> tuple[Array, Array]:
-    """R-hat, and the lesser of the bulk and tail effective sizes, from (chains, draws, any)."""
-    if len(draws) == 1:  # R-hat needs two chains, and halves serve as well.
-        draws = draws[0, : draws.shape[1] // 2 * 2].reshape(2, -1, draws.shape[2])
-    figures = [
-        (az.rhat(one), min(az.ess(one), az.ess(one, method="tail", prob=(0.05, 0.95))))
-        for one in np.moveaxis(draws, 2, 0)
-    ]
-    r_hat, ess = np.array(figures, dtype=float).T
-    return r_hat, ess
+    return from_groups(groups, coords, dims)

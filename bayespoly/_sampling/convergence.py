@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayespoly._report.arviz import mixing
+from bayespoly._numerics.arviz import mixing
 from bayespoly._types import Array
 
 _MAX_R_HAT, _MIN_ESS = 1.01, 400

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayespoly as bp
-from bayespoly._diagnostics.importance import smoothed
+from bayespoly._numerics.arviz import psis
 
 X = np.linspace(0, 1, 120)
 NOISE = 0.1 * np.random.default_rng(0).standard_normal(120)
@@ -17,8 +17,26 @@ def test_pareto_smoothing_equals_arviz(shape):
     array_stats = pytest.importorskip("arviz_stats.base").array_stats
     # The tail is 3 √draws long. That is whole here, since versions round it differently.
     log_ratios = np.log(stats.genpareto.rvs(shape, size=(20, 3600), random_state=1))
-    for found, expected in zip(smoothed(log_ratios), array_stats.psislw(-log_ratios), strict=True):
+    for found, expected in zip(psis(log_ratios), array_stats.psislw(-log_ratios), strict=True):
         assert_allclose(found, expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("shape", [0.2, 0.6, 1.0])
+def test_pareto_smoothing_finds_the_shape_of_the_tail(shape):
+    log_weights, k = psis(np.log(stats.genpareto.rvs(shape, size=(50, 4000), random_state=1)))
+    assert_allclose(k.mean(), shape, atol=0.06)
+    assert_allclose(np.exp(log_weights).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize(
+    ("ratios", "expected"),
+    [(np.ones(4000), 0), (np.arange(1.0, 11), np.inf), (np.repeat([1.0, 9], 2000), np.inf)],
+    ids=["equal", "few", "tied"],
+)
+def test_ratios_without_a_tail_to_fit_stay_as_they_are(ratios, expected):
+    log_weights, k = psis(np.log(ratios)[None])
+    assert_allclose(np.exp(log_weights[0]), ratios / ratios.sum())
+    assert k.tolist() == [expected]
 
 
 @pytest.mark.parametrize("noise", [{}, {"weights": 1 + X}])

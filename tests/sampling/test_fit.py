@@ -157,7 +157,7 @@ def test_progress_can_be_silenced(sample, capfd):
 
 def test_dates_gaps_and_names(sample):
     days = pd.Series(pd.date_range("2020-01-01", periods=50, freq="7D", tz="UTC"), name="day")
-    y = pd.Series(Y, name="load")
+    y = pd.Series(Y, name="load", copy=True)
     y[3], y[30] = np.nan, 50
     fit = sample(days, y, 2, likelihood="student", missing="drop")
     assert 30 in fit.outliers()
