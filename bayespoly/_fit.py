@@ -2,21 +2,30 @@
 
 import os
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from numpy.polynomial import Chebyshev
 
 from bayespoly._data.observations import observe
-from bayespoly._data.options import Degrees
+from bayespoly._data.options import Degrees, check_choice, read_whole
 from bayespoly._diagnostics import Diagnostics, diagnose, findings
-from bayespoly._model.chunks import digest_chunks, is_chunked
+from bayespoly._model.chunks import is_chunked, reduce_chunks
 from bayespoly._model.copies import without_copies
-from bayespoly._model.digest import Digest
 from bayespoly._model.model import Model
+from bayespoly._model.selection import Selection
 from bayespoly._model.state import State
-from bayespoly._model.update import updated
-from bayespoly._questions.answers import Answers
+from bayespoly._model.stream import updated
+from bayespoly._posterior.distribution import Band, Distribution
+from bayespoly._questions import calculus, extremum
+from bayespoly._questions.calculus import Derivative
+from bayespoly._questions.curve import Curve
+from bayespoly._questions.draws import DRAWS
+from bayespoly._questions.extremum import Extremum
+from bayespoly._questions.inverse import Inverse, inverse
+from bayespoly._questions.observation import noise_size, observation_band, predictive
 from bayespoly._report import storage
 from bayespoly._report.summary import Summary, summarise
-from bayespoly._types import Data, Missing, Seed
+from bayespoly._types import Array, Data, Missing, Seed
 from bayespoly.priors import Prior
 
 if TYPE_CHECKING:
@@ -24,16 +33,281 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Answers):
+class Fit:
     """A fitted polynomial with its uncertainty. It is immutable and can be pickled.
 
     `coef` and `predict` belong to the most probable degree. Bands, distributions and the answers
     to questions cover all the plausible degrees.
     """
 
+    _state: State
+
+    @property
+    def degree(self) -> int:
+        """The most probable degree."""
+        return self._state.degree
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The label of each coefficient, such as `("1", "x", "x^2")`."""
+        return self._state.design.labels(self._state.variables.names)
+
+    @property
+    def coef(self) -> Array:
+        """The posterior mean at the most probable degree, in ascending powers of x."""
+        return self._state.coef.copy()
+
+    @property
+    def stderr(self) -> Array:
+        """The standard error of each coefficient: the scale of its Student-t."""
+        return self._state.stderr
+
+    @property
+    def cov(self) -> Array:
+        """The scale matrix of the coefficients' Student-t: the classical covariance estimate."""
+        root = self._state.coef_root
+        return root @ root.T
+
+    @property
+    def dof(self) -> float:
+        """The degrees of freedom of that Student-t; infinite where the noise is known."""
+        return self._state.posterior.dof
+
+    @property
+    def noise_std(self) -> float:
+        """The noise's standard deviation, for a point of average precision."""
+        return self._state.posterior.noise
+
+    @property
+    def log_evidence(self) -> float:
+        """log p(y | degree) at the most probable degree; NaN for a flat prior."""
+        return float(self.selection.log_evidence[self.selection.best])
+
+    @property
+    def hyperparameters(self) -> dict[str, float]:
+        """Such as `alpha`, `beta` and `gamma` under a Gaussian prior; for most fits, empty."""
+        return dict(self._state.posterior.hyperparameters)
+
+    @property
+    def selection(self) -> Selection:
+        """The arrays `degrees`, `log_evidence` and `probability` of the candidates."""
+        return self._state.selection
+
+    @property
+    def polynomial(self) -> Chebyshev:
+        """The curve as a NumPy polynomial, which evaluates stably at any degree."""
+        self._state.variables.only_axis("polynomial")
+        centre, radius = self._state.design.centre[0], self._state.design.radius[0]
+        return Chebyshev(self._state.posterior.mean, domain=[centre - radius, centre + radius])
+
+    def coef_interval(self, level: float = 0.95) -> Band:
+        """The interval of each coefficient, as `(lower, upper)`."""
+        return self._state.coef_interval(level)
+
+    def at_degree(self, degree: int) -> Self:
+        """The fit of one of the candidate degrees, as if it had been the only one."""
+        return replace(self, _state=self._state.at_degree(read_whole(degree, "degree")))
+
+    def predict(self, x: Data) -> Any:
+        """The values of the most probable degree's polynomial, one for each point of `x`."""
+        return self._curve.predict(x)
+
+    def curve(self, x: Data) -> Distribution:
+        """The distribution of the curve at `x`, over all plausible degrees."""
+        return self._curve.distribution(x)
+
+    def predictive(self, x: Data, *, sigma: Data = None, weights: Data = None) -> Distribution:
+        """The distribution of a new observation at `x`, over all plausible degrees.
+
+        After a fit with per-point `sigma` or `weights`, pass the same for the new points.
+        """
+        return predictive(self._state, x, sigma, weights)
+
+    def noise(self, x: Data) -> Distribution:
+        """The distribution of the noise's scale at `x`, for a point of average stated precision."""
+        return noise_size(self._state, x)
+
+    def band(
+        self,
+        x: Data,
+        level: float = 0.95,
+        *,
+        of: Literal["curve", "observation"] = "curve",
+        simultaneous: bool = False,
+        sigma: Data = None,
+        weights: Data = None,
+    ) -> Band:
+        """The uncertainty band at `x`, over all plausible degrees, as `(lower, upper)`.
+
+        Parameters
+        ----------
+        x : array_like
+        level : float
+            The probability that the band holds what it is `of`.
+        of : {"curve", "observation"}
+            The true curve, or a new observation, which has noise too.
+        simultaneous : bool
+            Hold the whole curve over the span of `x`, rather than each point taken alone.
+        sigma, weights : array_like, optional
+            The noise of the new observations; needed after a fit that had them per point.
+        """
+        check_choice("of", of, ("curve", "observation"))
+        if of == "curve":
+            if sigma is not None or weights is not None:
+                raise ValueError("sigma and weights describe new points. Add of='observation'.")
+            return self._curve.band(x, level, simultaneous=simultaneous)
+        if simultaneous:
+            raise ValueError(
+                "No band holds every future observation at once. Use of='curve', or leave out "
+                "simultaneous."
+            )
+        return observation_band(self._state, x, level, sigma, weights)
+
+    def derivative(self, order: int = 1, *, by: str | int | None = None) -> Derivative:
+        """A derivative of the curve, which answers `predict`, `curve` and `band` exactly.
+
+        Parameters
+        ----------
+        order : int
+            1 for the slope. For dates and durations it is per day.
+        by : str or int, optional
+            The input to differentiate by, as its name or position; needed if there are several.
+
+        Examples
+        --------
+        >>> import numpy as np, bayespoly as bp
+        >>> x = np.arange(12.0)
+        >>> fit = bp.fit(x, 1 + 2 * x - 0.3 * x**2 + 0.1 * np.cos(2.4 * x))
+        >>> fit.derivative().predict([0, 10]).round(1)
+        array([ 2., -4.])
+        """
+        return calculus.differentiate(self._curve, order, by)
+
+    def integral(self, a: Data, b: Data) -> Distribution:
+        """The exact distribution of the area under the curve from `a` to `b`.
+
+        Parameters
+        ----------
+        a, b : array_like
+            The limits, which broadcast together. Between dates, the area is in y times days.
+        """
+        return calculus.integral(self._state, a, b)
+
+    def curvature(self, x: Data, *, draws: int = DRAWS, seed: Seed = None) -> Distribution:
+        """The distribution of the curvature |f''| / (1 + f'²)^(3/2) at `x`.
+
+        It depends on the units of x and y. Dates count in days.
+
+        Parameters
+        ----------
+        x : array_like
+        draws : int
+            How many curves to draw from the posterior.
+        seed : int or Generator, optional
+            Changes the draws. Without it, they are the same on every call.
+        """
+        return calculus.curvature(self._state, x, draws, seed)
+
+    def maximum(self, bounds: Data = None, *, draws: int = DRAWS, seed: Seed = None) -> Extremum:
+        """The highest point of the curve, with the doubt about where and how high it is.
+
+        Parameters
+        ----------
+        bounds : (lower, upper), optional
+            Where to look; by default, and for an end that is None, as far as the data reach. With
+            several inputs, one pair for each, or a dict of pairs by name.
+        draws : int
+            How many curves to draw from the posterior.
+        seed : int or Generator, optional
+            Changes the draws. Without it, they are the same on every call.
+
+        Returns
+        -------
+        Extremum
+            The distributions `x` and `y`, and `probability_interior`.
+
+        Examples
+        --------
+        >>> import numpy as np, bayespoly as bp
+        >>> x = np.arange(12.0)
+        >>> peak = bp.fit(x, 1 + 2 * x - 0.3 * x**2 + 0.1 * np.cos(2.4 * x)).maximum()
+        >>> print(peak.x.median().round(1), peak.probability_interior)
+        3.3 1.0
+        """
+        return extremum.extremum(self._state, 1, bounds, draws, seed)
+
+    def minimum(self, bounds: Data = None, *, draws: int = DRAWS, seed: Seed = None) -> Extremum:
+        """The lowest point of the curve. See `maximum` for the arguments and the result."""
+        return extremum.extremum(self._state, -1, bounds, draws, seed)
+
+    def probability_monotone(
+        self,
+        direction: Literal["either", "increasing", "decreasing"] = "either",
+        *,
+        bounds: Data = None,
+        draws: int = DRAWS,
+        seed: Seed = None,
+    ) -> float:
+        """The probability that the curve rises throughout, or falls throughout.
+
+        A constant does neither.
+
+        Parameters
+        ----------
+        direction : {"either", "increasing", "decreasing"}
+        bounds, draws, seed
+            As for `maximum`.
+        """
+        return extremum.probability_monotone(self._state, direction, bounds, draws, seed)
+
+    def inverse(
+        self,
+        y: Data,
+        *,
+        bounds: Data = None,
+        sigma: Data = None,
+        weights: Data = None,
+        replicates: Data = 1,
+        exact: bool = False,
+    ) -> Inverse:
+        """The distribution of the x behind a new reading, under a uniform prior on x.
+
+        Parameters
+        ----------
+        y : array_like
+            One reading, or an array of separate readings, each with its own x.
+        bounds : (lower, upper), optional
+            Where x may lie; by default, and for an end that is None, as far as the data reach.
+        sigma, weights : array_like, optional
+            The known σ, or the weight, of a single reading. By default it has the fit's own noise.
+            One of them is needed after a fit that had them per point.
+        replicates : int or array_like
+            How many readings of the same x each `y` is the mean of. For three such readings, call
+            `inverse(np.mean(readings), replicates=3)`.
+        exact : bool
+            Take `y` as a level of the curve itself, without noise, and find where the curve
+            crosses it. `inverse(0, exact=True)` gives the roots.
+
+        Returns
+        -------
+        Inverse
+            A distribution that also has `branches`, `ambiguous` and `out_of_range`.
+
+        Examples
+        --------
+        >>> import numpy as np, bayespoly as bp
+        >>> x = np.arange(12.0)
+        >>> fit = bp.fit(x, 1 + 2 * x - 0.3 * x**2 + 0.1 * np.cos(2.4 * x))
+        >>> print(fit.inverse(-5).median().round(1))
+        8.9
+        >>> [round(branch.x.median().item(), 1) for branch in fit.inverse(3).branches]
+        [1.2, 5.4]
+        """
+        return inverse(self._state, y, bounds, sigma, weights, replicates, exact)
+
     def summary(self) -> Summary:
         """The equation, the coefficients, the noise and the degree, as text for people."""
-        return summarise(self)
+        return summarise(self._state)
 
     def diagnostics(self) -> Diagnostics:
         """Leave-one-out residuals, leverage, χ², lack of fit, and what contradicts the model."""
@@ -82,15 +356,17 @@ class Fit(Answers):
         state = updated(
             self._state, x, y, missing, sigma=sigma, weights=weights, noise_cov=noise_cov
         )
-        state.warn_if_still_rising()
-        # The scores by which a criterion chose the degree do not hold for the new data.
-        return Fit(state) if "criterion" in self._state.details else replace(self, _state=state)
+        state.warn()
+        return replace(self, _state=state)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit, without its observations, as JSON that `bp.load` reads."""
         # The findings need the observations, so they are saved in words.
-        details = {**self._state.details, "findings": findings(self._state)}
-        storage.write(replace(self._state, details=details), path)
+        storage.write(replace(self._state, findings=findings(self._state)), path)
+
+    @property
+    def _curve(self) -> Curve:
+        return Curve(self._state)
 
     def __repr__(self) -> str:
         return str(self.summary())
@@ -152,15 +428,14 @@ def fit(
     model = Model.read(degree, prior, degree_prior)
     options = {"sigma": sigma, "weights": weights, "noise_cov": noise_cov}
     state = solve(x, y, model, through=through, missing=missing, **options)
-    state.warn_if_still_rising()
+    state.warn()
     return Fit(state)
 
 
 def solve(x: Data, y: Data, model: Model, *, through: Data = None, **options: Any) -> State:
     """The closed form for the user's data. `options` are those of `observe`."""
     if is_chunked(x) or is_chunked(y):
-        digest = digest_chunks(x, y, model.highest_degree, **options)
-        return State.solve(digest.passing(through), model)
+        stream = reduce_chunks(x, y, model, **options)
+        return stream.solve(model.passing(through, stream.variables))
     data = without_copies(observe(x, y, **options), model)
-    digest = Digest.of(data, model.highest_degree(data.x.shape[1]))
-    return State.solve(digest.passing(through), model, data)
+    return State.solve(data, model.passing(through, data.variables))

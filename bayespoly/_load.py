@@ -3,10 +3,16 @@
 import os
 
 from bayespoly._fit import Fit
+from bayespoly._model.method import Method
 from bayespoly._report import storage
+from bayespoly._report.document import Document
 from bayespoly._sampling.fit import SampledFit
+from bayespoly._sampling.method import Sampling
 from bayespoly.least_squares import DescentFit, RidgeFit, SelectedFit
-from bayespoly.least_squares._ridge import Ridge
+from bayespoly.least_squares._descent import Descent
+from bayespoly.least_squares._ordinary import LeastSquares
+from bayespoly.least_squares._ridge import Ridge, RidgeRegression
+from bayespoly.least_squares._select import ByCriterion
 from bayespoly.priors import Flat, Gaussian, Prior, Smooth
 
 _PRIORS: dict[str, type[Prior]] = {
@@ -15,10 +21,14 @@ _PRIORS: dict[str, type[Prior]] = {
     "Flat": Flat,
     "Ridge": Ridge,
 }
-_FITS: dict[str, type[Fit]] = {
-    "ridge": RidgeFit,
-    "gradient descent": DescentFit,
-    "sampling": SampledFit,
+#: Each method of fitting, with the class of its fits.
+_FITS: dict[type[Method], type[Fit]] = {
+    Method: Fit,
+    ByCriterion: SelectedFit,
+    LeastSquares: Fit,
+    RidgeRegression: RidgeFit,
+    Descent: DescentFit,
+    Sampling: SampledFit,
 }
 
 
@@ -28,6 +38,10 @@ def load(path: str | os.PathLike[str]) -> Fit:
     The file is only data: loading it runs no code. A truncated, foreign or newer file raises
     `ValueError`.
     """
-    state = storage.read(path, _PRIORS)
-    kind = SelectedFit if "criterion" in state.details else _FITS.get(state.method, Fit)
-    return kind(state)
+    state = storage.read(path, _PRIORS, _method)
+    return _FITS[type(state.method)](state)
+
+
+def _method(document: Document) -> type[Method]:
+    by_name = {method.name: method for method in _FITS}
+    return ByCriterion if "criterion" in document["details"] else by_name[document["method"]]

@@ -106,8 +106,8 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
         return X if names is None else dict(zip(names, np.transpose(X), strict=True))
 
     def _mean_weight(self) -> float | None:
-        factor = self.fit_._state.digest.factor
-        return float(factor.noise_scale**-2) if factor.noise_kind == "weights" else None
+        stated = self.fit_._state.noise.stated
+        return float(stated.scale**-2) if stated.kind == "weights" else None
 
 
 def _unmasked(*arrays: Data) -> tuple[Data, ...]:

@@ -10,7 +10,7 @@ import numpy as np
 from bayespoly._data.axes import Axis
 from bayespoly._data.columns import Column, is_pandas, read_column, refuse
 from bayespoly._data.options import check_choice
-from bayespoly._data.uncertainty import Noise, at_most_one, read_covariance
+from bayespoly._data.uncertainty import Uncertainty, at_most_one, read_covariance
 from bayespoly._data.variables import (
     Variables,
     as_rows,
@@ -32,7 +32,7 @@ class Observations:
     variables: Variables
     x: Array  # (points, inputs)
     y: Array  # (points,)
-    noise: Noise = field(default_factory=Noise)
+    noise: Uncertainty = field(default_factory=Uncertainty)
     #: Which of the user's rows these are, if some were dropped.
     kept: Mask | None = None
     #: Further per-point arguments, by name, for the same rows.
@@ -101,13 +101,13 @@ def observe(
     elif any(column.values.dtype.kind != "f" for column in inputs):
         variables = replace(variables, axes=tuple(map(Axis.of, inputs, variables.names)))
     points = as_rows(list(map(Axis.measure, variables.axes, inputs)))
-    noise = Noise()
+    noise = Uncertainty()
     if sigma is not None:
-        noise = Noise.from_sigma(values.pop("sigma"))
+        noise = Uncertainty.from_sigma(values.pop("sigma"))
     elif weights is not None:
-        noise = Noise.from_weights(values.pop("weights"))
+        noise = Uncertainty.from_weights(values.pop("weights"))
     elif noise_cov is not None:
-        noise = Noise.from_covariance(read_covariance(noise_cov, count, kept))
+        noise = Uncertainty.from_covariance(read_covariance(noise_cov, count, kept))
     return Observations(variables, points, response.values, noise, kept, values)
 
 

@@ -1,6 +1,6 @@
 """What the user has said about the noise, of the data and of new points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -15,7 +15,7 @@ NoiseKind = Literal["unknown", "weights", "sigma", "sigmas"]
 
 
 @dataclass(frozen=True)
-class Noise:
+class Uncertainty:
     """Noise relative to that of a point of average precision.
 
     `scale` is that point's σ, or its 1/√weight. Dividing it out makes fits independent of the
@@ -29,8 +29,12 @@ class Noise:
     #: The lower Cholesky factor of the covariance over scale², if the noise is correlated.
     root: Array | None = None
 
+    @property
+    def known(self) -> bool:
+        return self.kind in ("sigma", "sigmas")
+
     @classmethod
-    def from_sigma(cls, sigma: Array) -> "Noise":
+    def from_sigma(cls, sigma: Array) -> "Uncertainty":
         smallest = float(sigma.min())
         if sigma.ndim == 0:
             return cls("sigma", smallest)
@@ -39,25 +43,25 @@ class Noise:
         return cls._normalised("sigmas", smallest, precision)
 
     @classmethod
-    def from_weights(cls, weights: Array) -> "Noise":
+    def from_weights(cls, weights: Array) -> "Uncertainty":
         largest = float(weights.max())
         return cls._normalised("weights", largest**-0.5, weights / largest)
 
     @classmethod
-    def from_covariance(cls, covariance: Array) -> "Noise":
+    def from_covariance(cls, covariance: Array) -> "Uncertainty":
         root = cholesky(covariance, "noise_cov")
         marginal = cls.from_sigma(np.sqrt(covariance.diagonal()))
         root /= marginal.scale
         return cls("sigmas", marginal.scale, marginal.precision, root)
 
-    def renormalised(self) -> "Noise":
+    def renormalised(self) -> "Uncertainty":
         """With a mean precision of 1 again, after some points have gone."""
         if self.precision is None:
             return self
         return self._normalised(self.kind, self.scale, self.precision.copy())
 
     @classmethod
-    def _normalised(cls, kind: NoiseKind, scale: float, precision: Array) -> "Noise":
+    def _normalised(cls, kind: NoiseKind, scale: float, precision: Array) -> "Uncertainty":
         mean = float(precision.mean())
         precision /= mean
         np.maximum(precision, np.finfo(float).tiny, out=precision)
@@ -66,20 +70,31 @@ class Noise:
 
 @dataclass(frozen=True)
 class NewNoise:
-    """The noise of new points: multiples of the fit's own, or if `known`, their σ."""
+    """What the user has said of the noise of new points."""
 
+    #: Each point's σ if `known`; else its 1/√weight, or the `sigma` of the fit, or 1.
     values: Array
     known: bool = False
+    #: How many readings at one x each point is the mean of.
+    replicates: Array = field(default_factory=lambda: np.ones(()))
+    #: Where the points are, (points, inputs).
+    x: Array = field(default_factory=lambda: np.empty((0, 0)))
 
     def __getitem__(self, index: Index) -> "NewNoise":
-        return NewNoise(self.values[index], self.known)
+        """The noise of some of the points, which `at` can place."""
+        replicates = self.replicates[index] if self.replicates.ndim else self.replicates
+        return NewNoise(self.values[index], self.known, replicates)
+
+    def at(self, x: Array) -> "NewNoise":
+        return NewNoise(self.values, self.known, self.replicates, x)
 
     @classmethod
     def read(
-        cls, kind: NoiseKind, scale: float, shape: tuple[int, ...], sigma: Data, weights: Data
+        cls, stated: Uncertainty, shape: tuple[int, ...], sigma: Data, weights: Data
     ) -> "NewNoise":
-        """For new points of the given shape, after a fit whose noise had `kind` and `scale`."""
+        """For new points of the given shape, after a fit whose noise was `stated` so."""
         at_most_one(sigma=sigma, weights=weights)
+        kind = stated.kind
         if sigma is not None:
             return cls(_per_point(sigma, "sigma", shape), known=True)
         if kind == "sigmas" or (kind == "sigma" and weights is not None):
@@ -88,13 +103,13 @@ class NewNoise:
                 "stated too. Pass sigma= for the new points."
             )
         if weights is not None:
-            return cls(1 / (scale * np.sqrt(_per_point(weights, "weights", shape))))
+            return cls(1 / np.sqrt(_per_point(weights, "weights", shape)))
         if kind == "weights":
             raise ValueError(
                 "This fit has weights, so new observations need them too. "
                 "Pass weights= for the new points, on the same scale."
             )
-        return cls(np.broadcast_to(1.0, shape).reshape(-1))
+        return cls(np.broadcast_to(stated.scale, shape).reshape(-1))
 
 
 def at_most_one(**options: Data) -> None:

@@ -18,7 +18,6 @@ from bayespoly._diagnostics.outliers import Outliers
 from bayespoly._diagnostics.patterns import correlation, local_noise, unevenness
 from bayespoly._diagnostics.projection import Projection
 from bayespoly._diagnostics.scatter import Scatter
-from bayespoly._model.state import SAMPLING
 from bayespoly._types import Array, Integers
 
 _LEVELS = {"degree": 0.004, "repeats": 0.004, "serial": 0.006, "uneven": 0.01, "sigma": 0.005}
@@ -61,13 +60,12 @@ class Checks:
         if gain < 0.005:
             return None
         state = self.scatter.state
-        call = "bp.sample" if state.method == SAMPLING else "bp.fit"
+        call = "bp.sample" if self.scatter.sampled else "bp.fit"
         remedy = f"Raise the degree, or let {call}(x, y) choose it."
         if state.degree < state.selection.degrees[-1] and self.contaminated:
             remedy = "Stray points hide this from the choice of degree, so see to them first."
         elif state.model.degrees is None:
-            beyond = 2 * higher - 1 if state.design.inputs == 1 else higher + 1
-            remedy = f"Try higher degrees with degree=range({beyond})."
+            remedy = f"Try {state.model.higher_degrees(self.degree, state.design.inputs)}."
         return (
             f"Lack of fit: the data bend in a way that degree {self.degree} cannot follow. Degree "
             f"{higher} leaves {math.floor(100 * gain) or 1}% less scatter "

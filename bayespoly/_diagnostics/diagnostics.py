@@ -102,7 +102,7 @@ class Diagnostics:
 
 def diagnose(state: State) -> Diagnostics:
     data = state.require_data("diagnostics()")
-    scatter, best = Scatter(state, data), state.best
+    scatter, best = Scatter(state, data), state.posterior
     stated, found = scatter.stated, verdict(scatter)
     matrix = partial(scatter.matrix, degree=state.degree)
     parts = (np.column_stack([matrix(block), scatter.values(block)]) for block in scatter.blocks)

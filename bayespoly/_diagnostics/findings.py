@@ -11,7 +11,7 @@ from bayespoly._diagnostics.checks import Checks
 from bayespoly._diagnostics.scatter import Scatter
 from bayespoly._diagnostics.stray import find_stray
 from bayespoly._engine.solver import score
-from bayespoly._model.state import CLOSED_FORM, State
+from bayespoly._model.state import State
 from bayespoly._types import Integers
 from bayespoly.priors import Gaussian
 
@@ -33,13 +33,13 @@ _known: WeakKeyDictionary[State, Verdict] = WeakKeyDictionary()
 def findings(state: State) -> tuple[str, ...]:
     """A sentence or two for each contradiction. Without the data, those that were stored."""
     if (data := state.data) is None:
-        return tuple(state.details.get("findings", ()))
+        return state.findings
     return verdict(Scatter(state, data)).findings
 
 
 def verdict(scatter: Scatter) -> Verdict:
     state = scatter.state
-    if not state.best.dof or state.design.size > MAX_CHECKED_TERMS:
+    if not state.posterior.dof or state.design.size > MAX_CHECKED_TERMS:
         return Verdict((), np.empty(0, int))
     if state not in _known:
         _known[state] = _check(scatter)
@@ -80,7 +80,7 @@ def _prior_conflict(state: State) -> str | None:
     """Under a prior of stated width, what it adds to the least sum of squares is χ²."""
     prior = state.model.prior
     stated = isinstance(prior, Gaussian) and (prior.alpha is not None or prior.cov is not None)
-    if not stated or state.method != CLOSED_FORM:
+    if not stated or not state.method.from_factor:
         return None
     conditioned = prior.condition(state.problem.up_to(state.degree))
     problem, cells = conditioned.problem, conditioned.cells

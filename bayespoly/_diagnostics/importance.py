@@ -21,7 +21,7 @@ def reweigh(scatter: Scatter, draws: Draws, leverage: Array) -> tuple[LeftOut, A
     """
 
     result, data, design = np.empty((4, scatter.count)), scatter.data, scatter.state.design
-    unit = scatter.state.digest.factor.unit
+    unit = scatter.state.factor.unit
     for rows in blocks(scatter.count, 2**20 // draws.cost):
         pointwise = scatter.pointwise(draws, rows)
         log_likelihood = pointwise.log_likelihood().T

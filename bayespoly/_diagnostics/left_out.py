@@ -50,7 +50,7 @@ def leave_out(scatter: Scatter, chosen: Integers | None = None) -> LeftOut:
                         chosen[block][part][index], rows[part][index]
                     )
             result[:, block][:, part] = found
-        scale = scatter.state.digest.factor.unit / weight
+        scale = scatter.state.factor.unit / weight
         result[1, block] *= scale
         result[3, block] -= np.log(scale)
     return LeftOut(*result)

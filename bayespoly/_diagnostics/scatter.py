@@ -68,12 +68,16 @@ class Scatter:
         return rows if self.stray is None else rows[rows != self.stray.row]
 
     @property
+    def sampled(self) -> bool:
+        return self._centre is not None
+
+    @property
     def heavy_tailed(self) -> bool:
-        return bool(self.state.details.get("likelihood", "normal") != "normal")
+        return self._centre is not None and bool(np.isfinite(self._centre.noise_dof).all())
 
     @property
     def noise_varies(self) -> bool:
-        return bool(self.state.details.get("noise_degree"))
+        return self._centre is not None and self._centre.log_noise.shape[1] > 1
 
     @property
     def repeats_independent(self) -> bool:
@@ -83,18 +87,18 @@ class Scatter:
     @property
     def stated(self) -> float | None:
         """The standard deviation that the user's statement about the noise implies."""
-        factor, prior = self.state.digest.factor, self.state.model.prior
+        factor, prior = self.state.factor, self.state.model.prior
         known = factor.noise_known or (isinstance(prior, Gaussian) and prior.beta is not None)
         if not known or self.heavy_tailed or self.noise_varies:
             return None
-        return float(self.state.best.noise / factor.unit)
+        return float(self.state.posterior.noise / factor.unit)
 
     @cached_property
     def rounding(self) -> float:
         """The scatter that the rounding of x and y, and of the arithmetic, could leave."""
-        design, unit = self.state.design, self.state.digest.factor.unit
+        design, unit = self.state.design, self.state.factor.unit
         x, y = self.data.x[self.sample], self.data.y[self.sample]
-        coef = np.abs(self.state.best.mean / unit)
+        coef = np.abs(self.state.posterior.mean / unit)
         steepest = coef @ design.exponents**2 * (np.abs(x).max(axis=0) / design.radius)
         size = 1e-12 * coef[1:].sum() + 4 * _resolution(y) + steepest.sum() * _resolution(x)
         zigzag = self.whiten((-1.0) ** np.arange(len(y))[:, None], self.sample)
@@ -106,16 +110,16 @@ class Scatter:
         x, y = self.data.x[self.sample], self.data.y[self.sample]
         # One or two departures from a constant may be glitches rather than steps.
         step = step_of(x, y) if np.count_nonzero(y != np.median(y)) > 2 else 0.0
-        return max(self.rounding, float(step / self.state.digest.factor.unit) / 2)
+        return max(self.rounding, float(step / self.state.factor.unit) / 2)
 
     def residuals(self, rows: Index) -> Array:
         """y less the curve, in the unit of y."""
-        mean = self.state.best.mean
+        mean = self.state.posterior.mean
         varying = self.state.design.matrix(self.data.x[rows])[:, 1:] @ mean[1:]
         return np.asarray(self.data.y[rows] - mean[0] - varying)
 
     def values(self, rows: Index) -> Array:
-        best, unit = self.state.best, self.state.digest.factor.unit
+        best, unit = self.state.posterior, self.state.factor.unit
         if self._centre is None:
             return self.whiten(self.residuals(rows)[:, None] / unit, rows)[:, 0]
         z = self.pointwise(self._centre, rows).standardised()[0]
@@ -126,7 +130,7 @@ class Scatter:
 
     def matrix(self, rows: Index, degree: int) -> Array:
         """The ways in which a curve of this degree can move, whitened like the values."""
-        design, through = self.state.design.up_to(degree), self.state.digest.through
+        design, through = self.state.design.up_to(degree), self.state.model.through
         matrix = design.matrix(self.data.x[rows])
         if len(through):
             matrix = matrix @ null_space(design.matrix(through[:, :-1]))
@@ -146,7 +150,7 @@ class Scatter:
         if self._centre is None or not self.noise_varies:
             return weight
         noise = self._centre.noise_at(self.state.average.design.matrix(self.data.x[rows]))[0]
-        return np.asarray((1 if weight is None else weight) * self.state.best.noise / noise)
+        return np.asarray((1 if weight is None else weight) * self.state.posterior.noise / noise)
 
     def pointwise(self, sample: Sample, rows: Index) -> Pointwise:
         """The likelihood of some rows under a sampler's draws."""
@@ -164,7 +168,7 @@ class Scatter:
     @cached_property
     def _centre(self) -> Sample | None:
         """For a sampled fit, one draw that stands for the middle of the posterior."""
-        best = self.state.best
+        best = self.state.posterior
         if not isinstance(best, Draws):
             return None
         log_noise = np.median(best.log_noise, axis=0, keepdims=True)

@@ -13,8 +13,7 @@ from bayespoly._data.uncertainty import NewNoise
 from bayespoly._diagnostics.left_out import leave_out
 from bayespoly._diagnostics.projection import Projection
 from bayespoly._diagnostics.scatter import Scatter, Stray
-from bayespoly._model.digest import Digest
-from bayespoly._model.state import CLOSED_FORM, State
+from bayespoly._model.state import State
 from bayespoly._types import Integers
 from bayespoly.priors import Smooth
 
@@ -32,7 +31,7 @@ _MOST_TERMS = 60
 
 def find_stray(scatter: Scatter) -> Stray | None:
     state, rows = scatter.state, scatter.sample
-    by_default = state.method == CLOSED_FORM and isinstance(state.model.prior, Smooth)
+    by_default = state.method.from_factor and isinstance(state.model.prior, Smooth)
     if not by_default or scatter.data.noise.root is not None:
         return None
     if state.design.size > _MOST_TERMS or len(np.unique(scatter.data.x[rows], axis=0)) < _FEWEST_X:
@@ -50,11 +49,11 @@ def _judge(scatter: Scatter, row: int) -> Stray | None:
     data, rest = scatter.data, _refit(scatter, scatter.sample[scatter.sample != row])
     average, y, precision = rest.average, data.y[[row]], data.noise.precision
     own = np.ones(1) if precision is None else precision[[row]]
-    noise = NewNoise(1 / (rest.digest.factor.noise_scale * np.sqrt(own)))
+    noise = NewNoise(1 / np.sqrt(own))
     predicted = average.observed(average.design.matrix(data.x[[row]]), noise)
     below = predicted.cdf(y).item()
     lower, middle, upper = (predicted.ppf(p).item() for p in (0.16, 0.5, 0.84))
-    miss, rounding = abs(y.item() - middle), scatter.rounding * scatter.state.digest.factor.unit
+    miss, rounding = abs(y.item() - middle), scatter.rounding * scatter.state.factor.unit
     if 2 * min(below, 1 - below) * scatter.count > _LEVEL or miss < 1e3 * rounding:
         return None
     distance = miss / max((upper - lower) / 2, rounding)
@@ -65,12 +64,11 @@ def _judge(scatter: Scatter, row: int) -> Stray | None:
 
 def _refit(scatter: Scatter, rows: Integers) -> State:
     """The noise is learnt even if it was stated: too small a σ would make any point a stray."""
-    state, data, through = scatter.state, scatter.data, scatter.state.digest.through
+    state, data = scatter.state, scatter.data
     weights = None if data.noise.precision is None else data.noise.precision[rows]
     rest = observe(data.x[rows], data.y[rows], weights=weights)
-    digest = Digest.of(rest, state.digest.factor.design.degree)
     # The candidates stay the same, although one point fewer may allow fewer by default.
     model = replace(
         state.model, degrees=state.model.degrees or tuple(state.selection.degrees.tolist())
     )
-    return State.solve(digest.passing(through if len(through) else None), model)
+    return State.solve(rest, model)

@@ -5,16 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
-from bayespoly._data.observations import Observations
-from bayespoly._data.uncertainty import NoiseKind
-from bayespoly._engine.block import Block
 from bayespoly._engine.reduction import reduce, widen
-from bayespoly._numerics.arrays import blocks, spread_sample, unit_for
+from bayespoly._noise.rows import Rows
+from bayespoly._numerics.arrays import spread_sample, unit_for
 from bayespoly._numerics.qr import stack, triangle
 from bayespoly._terms.design import Design
-from bayespoly._terms.polynomial import Polynomial
 from bayespoly._types import Array
 
 #: Rows taken at a time, which bounds the extra memory.
@@ -36,7 +32,7 @@ class Factor:
     count: Any
     offset: Any
     unit: Any
-    noise_kind: NoiseKind
+    noise_known: bool
     #: The σ, or the 1/√weight, of a point of average precision.
     noise_scale: Any
     #: The log determinant of the relative precisions, a constant of the evidence.
@@ -47,33 +43,25 @@ class Factor:
     levels: Array | None = None
 
     @classmethod
-    def of(cls, data: Observations, degree: int) -> "Factor":
-        design, noise = Polynomial.spanning(data.x, degree), data.noise
-        offset = float(data.y[0 if noise.precision is None else noise.precision.argmax()])
-        unit = float(unit_for(max(data.y.max(), -data.y.min())))
-        if noise.root is None:
-            reduced = reduce(design, data.x, data.y, noise.precision, offset, unit)
-            precision = np.ones(0) if noise.precision is None else noise.precision
-            log_precision = sum(np.log(precision[b]).sum() for b in blocks(len(precision), _CHUNK))
+    def of(cls, rows: Rows, design: Design) -> "Factor":
+        offset = float(rows.y[0 if rows.precision is None else rows.precision.argmax()])
+        unit = float(unit_for(max(rows.y.max(), -rows.y.min())))
+        if rows.correlation is None:
+            reduced = reduce(design, rows.x, rows.y, rows.precision, offset, unit)
         else:
-            columns = Block(data.x, data.y, None, offset, unit).whitened(design)
-            reduced = triangle(solve_triangular(noise.root, columns, lower=True))
-            log_precision = -2 * np.log(noise.root.diagonal()).sum()
+            columns = np.column_stack([design.matrix(rows.x), (rows.y - offset) / unit])
+            reduced = triangle(rows.whiten(columns))
         return cls(
             design,
             *_split(reduced),
-            len(data.y),
+            len(rows),
             offset,
             unit,
-            noise.kind,
-            noise.scale,
-            float(log_precision),
-            *count_distinct(data.x, design.size),
+            rows.known,
+            rows.scale,
+            rows.log_precision,
+            *count_distinct(rows.x, design.size),
         )
-
-    @property
-    def noise_known(self) -> bool:
-        return self.noise_kind in ("sigma", "sigmas")
 
     @property
     def augmented(self) -> Array:
@@ -83,6 +71,8 @@ class Factor:
         return reduced
 
     def widened(self, design: Design) -> "Factor":
+        if design is self.design:
+            return self
         return replace(self, design=design, triangle=self.triangle @ self.design.widening(design))
 
     def shifted(self, by: Array) -> "Factor":
@@ -114,13 +104,12 @@ class Factor:
             part.log_precision + 2 * part.count * math.log(scale / part.noise_scale)
             for part in parts
         )
-        alike = self.noise_kind == other.noise_kind and self.noise_scale == other.noise_scale
-        kind = self.noise_kind if alike else "sigmas" if self.noise_known else "weights"
         distinct: tuple[int, Array | None] = design.size, None
         if self.levels is not None and other.levels is not None:
             distinct = count_distinct(np.vstack([self.levels, other.levels]), design.size)
         reduced = _split(stack(map(on_common_terms, parts)))
-        return Factor(design, *reduced, count, offset, unit, kind, scale, log_precision, *distinct)
+        known = self.noise_known
+        return Factor(design, *reduced, count, offset, unit, known, scale, log_precision, *distinct)
 
 
 def count_distinct(points: Array, enough: int) -> tuple[int, Array | None]:

@@ -40,8 +40,10 @@ def bands(
             dof = np.maximum(dof[:1, :1] if (dof == dof[0, 0]).all() else dof, 1)
             mixture = Mixture(weights / weights.sum(axis=0), loc, scale, dof)
             if noise is not None:
-                tiled = NewNoise(np.tile(noise.values[block], len(series)), noise.known)
-                mixture = add_noise(mixture, own_noise, tiled)
+                spread = np.tile(noise.values[block], len(series))
+                mixture = add_noise(
+                    mixture, spread * (1 if noise.known else own_noise), noise.known
+                )
             for end, probability in zip(ends, (tail, 1 - tail), strict=True):
                 end[block, series] = mixture.ppf(probability).reshape(len(series), -1).T
     return ends

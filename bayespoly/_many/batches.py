@@ -9,11 +9,10 @@ from bayespoly._engine.conditioned import Conditioned, Moments
 from bayespoly._engine.problem import Problem, TooFewPoints
 from bayespoly._many.factors import factors
 from bayespoly._many.table import Table
-from bayespoly._model.digest import Digest
 from bayespoly._model.model import Model
 from bayespoly._model.selection import Selection
 from bayespoly._numerics.arrays import blocks
-from bayespoly._types import Array, Data, Integers, Mask
+from bayespoly._types import Array, Integers, Mask
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,12 +36,10 @@ class Batch:
         ).moments()
 
 
-def batches(table: Table, model: Model, through: Data, series: slice) -> Iterator[Batch]:
+def batches(table: Table, model: Model, series: slice) -> Iterator[Batch]:
     """Weigh the candidates of the given series. Those with too few points are left out."""
-    degree = model.highest_degree(table.shared.x.shape[1])
-    for indices, factor in factors(table, series, degree):
-        digest = Digest.unconstrained(table.shared.variables, factor).passing(through)
-        whole = Problem.of(digest.factor, digest.through)
+    for indices, factor in factors(table, series, model):
+        whole = Problem.of(factor, model.through)
         # Where the series share a design, only their targets take room.
         room = (whole.size + 1) * (whole.size + 1 if len(whole.triangle) > 1 else 2)
         scales = np.broadcast_to(factor.noise_scale, len(indices))
@@ -51,10 +48,12 @@ def batches(table: Table, model: Model, through: Data, series: slice) -> Iterato
             while len(members):
                 problem = whole.select(members)
                 try:
-                    selection, conditioned = model.weigh(problem, factor.distinct)
+                    degrees = model.candidates(problem, factor.distinct)
+                    evidence, conditioned = model.weigh(problem, degrees)
                 except TooFewPoints as error:
                     members = members[~np.broadcast_to(error.series, len(members))]
                 else:
+                    selection = Selection.weigh(degrees, evidence, model.degree_prior)
                     yield Batch(
                         indices[members], scales[members], problem, model, selection, conditioned
                     )

@@ -6,10 +6,11 @@ import numpy as np
 
 from bayespoly._engine.factor import Factor
 from bayespoly._many.table import Block, Table
+from bayespoly._model.model import Model
+from bayespoly._noise.rows import Rows
 from bayespoly._numerics.arrays import blocks, unit_for
 from bayespoly._numerics.qr import triangle
 from bayespoly._terms.design import Design
-from bayespoly._terms.polynomial import Polynomial
 from bayespoly._types import Array, Integers, Mask
 
 #: Longer series are worth a pass each, on the faster route of a single fit.
@@ -17,14 +18,15 @@ _LONG = 2**14
 _BATCH_VALUES = 2**20
 
 
-def factors(table: Table, series: slice, degree: int) -> Iterator[tuple[Integers, Factor]]:
+def factors(table: Table, series: slice, model: Model) -> Iterator[tuple[Integers, Factor]]:
     """For groups of the given series, their indices and their factor. Empty ones are left out."""
     block, x = table.block(series), table.shared.x
     if len(x) > _LONG:
         for index in series.start + np.flatnonzero(block.present.any(axis=1)):
-            yield np.array([index]), Factor.of(table.observations(index), degree)
+            rows = Rows.of(table.observations(index))
+            yield np.array([index]), Factor.of(rows, model.design(rows.x))
         return
-    for members, design, distinct in _groups(x, block.present, degree):
+    for members, design, distinct in _groups(x, block.present, model):
         present = block.present[members]
         spread = block.spread if len(block.spread) == 1 else block.spread[members]
         alike = (present == present[0]).all() and (len(spread) == 1 or spread.shape[1] == 1)
@@ -37,9 +39,9 @@ def factors(table: Table, series: slice, degree: int) -> Iterator[tuple[Integers
             yield series.start + members[batch], _factor(table, design, matrix, part, distinct)
 
 
-def _groups(x: Array, present: Mask, degree: int) -> Iterator[tuple[Integers, Design, int]]:
+def _groups(x: Array, present: Mask, model: Model) -> Iterator[tuple[Integers, Design, int]]:
     """Series with the same range and candidate degrees, and alike in having gaps or none."""
-    size = Polynomial.spanning(x, degree).size
+    size = model.design(x).size
     levels, level = np.unique(x, axis=0, return_inverse=True)
     order = np.argsort(level.ravel(), kind="stable")
     count = distinct = present.sum(axis=1)
@@ -55,7 +57,7 @@ def _groups(x: Array, present: Mask, degree: int) -> Iterator[tuple[Integers, De
     for members in np.split(ranked, np.flatnonzero(np.diff(table[:, ranked]).any(axis=0)) + 1):
         key = table[:, members[0]]
         if key[0]:
-            yield members, Polynomial.of_degree(key[3::2], key[4::2], degree), int(key[0])
+            yield members, model.design(np.array([key[3::2], key[4::2]])), int(key[0])
 
 
 def _factor(table: Table, design: Design, matrix: Array, block: Block, distinct: int) -> Factor:
@@ -85,7 +87,8 @@ def _factor(table: Table, design: Design, matrix: Array, block: Block, distinct:
         columns[:, -1] = y
         reduced = triangle(columns.mT)
         upper, projection, residual = reduced[:, :-1, :-1], reduced[:, :-1, -1], reduced[:, -1, -1]
+    known = table.noise_kind in ("sigma", "sigmas")
     return Factor(
-        design, upper, projection, residual, count, offset, unit, table.noise_kind, least / mean,
+        design, upper, projection, residual, count, offset, unit, known, least / mean,
         log_precision, distinct,
     )  # fmt: skip

@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from bayespoly._data.options import Degrees, check_choice, read_level
-from bayespoly._data.uncertainty import NewNoise
+from bayespoly._data.uncertainty import NewNoise, Uncertainty
 from bayespoly._fit import Fit
 from bayespoly._many.bands import bands
 from bayespoly._many.batches import Batch, batches
 from bayespoly._many.table import Table
-from bayespoly._model.digest import Digest
 from bayespoly._model.model import Model
 from bayespoly._model.state import State
 from bayespoly._numerics.arrays import blocks
@@ -56,8 +55,7 @@ class Fits:
     count: Integers
     status: NDArray[np.str_]
     _table: Table
-    _recipe: Model
-    _through: Data
+    _model: Model
     #: For groups of series: their indices, basis and Chebyshev coefficients.
     _curves: list[tuple[Integers, Design, Array]]
 
@@ -84,8 +82,7 @@ class Fits:
                 "Check `status` first."
             )
         data = self._table.observations(series % len(self))
-        digest = Digest.of(data, self._recipe.highest_degree(data.x.shape[1]))
-        return Fit(State.solve(digest.passing(self._through), self._recipe, data))
+        return Fit(State.solve(data, self._model))
 
     def __iter__(self) -> Iterator[Fit | None]:
         """Each series' `Fit`, or None where it has too few points."""
@@ -123,12 +120,12 @@ class Fits:
         points, shape = self._table.shared.variables.points(x)
         tail, noise = (1 - read_level(level)) / 2, None
         if of == "observation":
-            noise = NewNoise.read(self._table.noise_kind, 1.0, shape, sigma, weights)
+            noise = NewNoise.read(Uncertainty(self._table.noise_kind), shape, sigma, weights)
         elif sigma is not None or weights is not None:
             raise ValueError("sigma and weights describe new points. Add of='observation'.")
         weighted = self._table.noise_kind == "weights"
         ends = np.full((2, len(points), len(self)), np.nan)
-        for batch in _all_batches(self._table, self._recipe, self._through, progress=False):
+        for batch in _all_batches(self._table, self._model, progress=False):
             ends[..., batch.series] = bands(batch, points, tail, noise, weighted)
         ends[..., self.status != OK] = np.nan
         return Band(*ends.reshape(2, *shape, len(self)))
@@ -179,7 +176,7 @@ def fit_many(
     """
     model = Model.read(degree, prior, degree_prior)
     table = Table.read(x, Y, sigma, weights, missing, model)
-    fits = _collect(table, model, through, progress)
+    fits = _collect(table, model.passing(through, table.shared.variables), progress)
     if rising := np.count_nonzero(model.still_rising(fits.degree, table.shared.x.shape[1])):
         warnings.warn(
             f"For {rising:,} series the evidence is still rising at the highest degree tried by "
@@ -189,22 +186,22 @@ def fit_many(
     return fits
 
 
-def _all_batches(table: Table, model: Model, through: Data, progress: bool) -> Iterator[Batch]:
+def _all_batches(table: Table, model: Model, progress: bool) -> Iterator[Batch]:
     from tqdm.auto import tqdm
 
     with tqdm(total=len(table), unit=" series", disable=not progress) as bar:
         for series in table.slices():
-            for batch in batches(table, model, through, series):
+            for batch in batches(table, model, series):
                 yield batch
                 bar.update(len(batch.series))
         bar.update(len(table) - bar.n)
 
 
-def _collect(table: Table, model: Model, through: Data, progress: bool) -> Fits:
+def _collect(table: Table, model: Model, progress: bool) -> Fits:
     degree = np.full(len(table), -1)
     noise_std, dof, log_evidence = np.full((3, len(table)), np.nan)
     curves, powers = [], []
-    for batch in _all_batches(table, model, through, progress):
+    for batch in _all_batches(table, model, progress):
         best = batch.selection.best
         for candidate in np.unique(best):
             members = best == candidate
@@ -236,5 +233,5 @@ def _collect(table: Table, model: Model, through: Data, progress: bool) -> Fits:
     terms = design.labels(table.shared.variables.names)
     return Fits(
         degree, coef, stderr, terms, noise_std, dof, log_evidence, count, status, table, model,
-        through, curves,
+        curves,
     )  # fmt: skip

@@ -1,1 +1,1 @@
-"""A fitted model: what it holds, and its coefficients, curve and bands."""
+"""The candidates of a model, the search among them, and what a fit holds."""

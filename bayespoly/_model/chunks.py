@@ -1,8 +1,8 @@
-"""The digest of Dask collections: one per chunk, merged in a tree, in a single pass."""
+"""Dask collections, reduced chunk by chunk and merged in a tree."""
 
 import re
 from collections import ChainMap
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import chain, pairwise
@@ -13,7 +13,8 @@ import numpy as np
 from bayespoly._data.columns import is_pandas
 from bayespoly._data.observations import NoRows, check_indexes, observe
 from bayespoly._data.variables import name_of
-from bayespoly._model.digest import Digest
+from bayespoly._model.model import Model
+from bayespoly._model.stream import Stream
 from bayespoly._types import Data
 
 _FAN_IN = 8
@@ -23,8 +24,8 @@ def is_chunked(data: Data) -> bool:
     return hasattr(data, "__dask_graph__") and data.__dask_graph__() is not None
 
 
-def digest_chunks(x: Data, y: Data, highest_degree: Callable[[int], int], **options: Any) -> Digest:
-    """`highest_degree` takes the number of inputs; `options` are those of `observe`."""
+def reduce_chunks(x: Data, y: Data, model: Model, **options: Any) -> Stream:
+    """`options` are those of `observe`."""
     from dask import delayed
 
     if options.get("noise_cov") is not None:
@@ -35,20 +36,20 @@ def digest_chunks(x: Data, y: Data, highest_degree: Callable[[int], int], **opti
     check_indexes({name: data for name, data in per_row.items() if not is_chunked(data)})
     shared = {name: value for name, value in options.items() if name not in per_row}
     level = [
-        delayed(_digest_chunk)(index, start, highest_degree, chunk, **shared)
+        delayed(_reduce_chunk)(index, start, model, chunk, **shared)
         for index, (start, chunk) in enumerate(_aligned(per_row))
     ]
     while len(level) > 1:
         level = [delayed(_merge)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
-    digest: Digest | None = level[0].compute()
-    if digest is None:
+    stream: Stream | None = level[0].compute()
+    if stream is None:
         raise NoRows("There are no rows to fit: every chunk is empty. Pass at least two points.")
     # The chunks of a labelled array are bare, so its name is restored here.
-    axes = digest.variables.axes
-    if not digest.variables.tabular:
+    axes = stream.variables.axes
+    if not stream.variables.tabular:
         axes = (replace(axes[0], name=name_of(x, "x")),)
-    response = name_of(y, digest.variables.response)
-    return replace(digest, variables=replace(digest.variables, axes=axes, response=response))
+    response = name_of(y, stream.variables.response)
+    return replace(stream, variables=replace(stream.variables, axes=axes, response=response))
 
 
 def _aligned(arguments: Mapping[str, Data]) -> list[tuple[int | None, Any]]:
@@ -108,13 +109,13 @@ def _by_name(names: tuple[str, ...], *parts: Data) -> dict[str, Data]:
     return dict(zip(names, parts, strict=True))
 
 
-def _digest_chunk(
+def _reduce_chunk(
     index: int,
     start: int | None,
-    highest_degree: Callable[[int], int],
+    model: Model,
     chunk: list[dict[str, Data]],
     **shared: Any,
-) -> Digest | None:
+) -> Stream | None:
     try:
         data = observe(**ChainMap(*chunk, shared))
     except NoRows:
@@ -126,9 +127,9 @@ def _digest_chunk(
             str(error),
         )
         raise type(error)(f"In chunk {index}: {message}") from None
-    return Digest.of(data, highest_degree(data.x.shape[1]))
+    return Stream.of(data, model)
 
 
-def _merge(*digests: Digest | None) -> Digest | None:
-    present = [digest for digest in digests if digest is not None]
-    return reduce(Digest.merge, present) if present else None
+def _merge(*streams: Stream | None) -> Stream | None:
+    present = [stream for stream in streams if stream is not None]
+    return reduce(Stream.merge, present) if present else None

@@ -1,16 +1,24 @@
 """The choices that define a model, apart from the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from bayespoly._data.options import MAX_TERMS, Degrees, read_degree_prior, read_degrees
+from bayespoly._data.options import (
+    MAX_DEGREE,
+    MAX_TERMS,
+    Degrees,
+    read_degree_prior,
+    read_degrees,
+    read_through,
+)
+from bayespoly._data.variables import Variables
 from bayespoly._engine.conditioned import Conditioned
 from bayespoly._engine.problem import Problem, TooFewPoints
-from bayespoly._model.selection import Selection
-from bayespoly._terms.polynomial import count_terms
-from bayespoly._types import Data, Integers
+from bayespoly._terms.design import Design
+from bayespoly._terms.polynomial import Polynomial, count_terms
+from bayespoly._types import Array, Data, Integers
 from bayespoly.priors import Prior, Smooth
 
 DEFAULT_DEGREE = 32
@@ -19,12 +27,16 @@ DEFAULT_DEGREE = 32
 DEFAULT_TERMS, QUADRATIC_TERMS = 130, 300
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
+    """What the user asked for."""
+
     prior: Prior
     #: The candidates in the user's order, or None to take as many as the data allow.
     degrees: tuple[int, ...] | None
     degree_prior: tuple[float, ...] | None = None
+    #: Rows of (inputs..., y) that the curve must pass through.
+    through: Array = field(default_factory=lambda: np.empty((0, 0)))
 
     @classmethod
     def read(cls, degree: Degrees, prior: Prior | None, degree_prior: Data = None) -> "Model":
@@ -52,15 +64,21 @@ class Model:
             )
         return max(degrees)
 
-    def weigh(self, problem: Problem, distinct: int) -> tuple[Selection, Conditioned | None]:
-        """The selection of each series; and the solution, if there is only one candidate."""
-        degrees, conditioned = self.candidates(problem, distinct), None
-        if len(degrees) == 1:
-            conditioned = self.prior.condition(problem.up_to(int(degrees[0])))
-            evidence = conditioned.log_evidence[:, None]
-        else:
-            evidence = self.prior.log_evidence(problem, degrees)
-        return Selection.weigh(degrees, evidence, self.degree_prior), conditioned
+    def passing(self, through: Data, variables: Variables) -> "Model":
+        """This model with the user's `through` argument."""
+        return replace(self, through=read_through(through, variables))
+
+    def design(self, points: Array) -> Design:
+        """The terms of the highest candidate, on the box of these points and the exact ones."""
+        design = Polynomial.spanning(points, self.highest_degree(points.shape[1]))
+        return design.including(self.through[:, :-1]) if len(self.through) else design
+
+    def weigh(self, problem: Problem, degrees: Integers) -> tuple[Array, Conditioned | None]:
+        """The log evidence of each (series, degree); and the solution, if there is one degree."""
+        if len(degrees) > 1:
+            return self.prior.log_evidence(problem, degrees), None
+        conditioned = self.prior.condition(problem.up_to(int(degrees[0])))
+        return conditioned.log_evidence[:, None], conditioned
 
     @property
     def chooses_degree(self) -> bool:
@@ -72,6 +90,11 @@ class Model:
             return False
         # An even or odd function gains only from every other degree.
         return best >= max(self.highest_degree(inputs) - (inputs == 1), 2)
+
+    def higher_degrees(self, degree: int, inputs: int) -> str:
+        """The argument that tries further degrees, for data that ask for more than this one."""
+        highest = max(degree, self.highest_degree(inputs))
+        return f"degree=range({min(2 * highest, MAX_DEGREE) + 1 if inputs == 1 else highest + 2})"
 
     def candidates(self, problem: Problem, distinct: int) -> Integers:
         """The degrees to weigh, for data with this many distinct points."""

@@ -8,7 +8,7 @@ import numpy as np
 from bayespoly._types import Array, Integers, Mask
 
 #: Less probable degrees stay out of the bands: beyond the data, their flare would swamp the rest.
-_PLAUSIBLE_ODDS = 1 / 20
+PLAUSIBLE_ODDS = 1 / 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,7 +64,7 @@ class Selection:
     def plausible(self) -> Mask:
         """Which degrees the bands cover: those at least 1/20 as probable as the best."""
         best = self.probability.max(axis=-1, keepdims=True)
-        return np.asarray(self.probability >= _PLAUSIBLE_ODDS * best)
+        return np.asarray(self.probability >= PLAUSIBLE_ODDS * best)
 
 
 def prior_weights(degrees: Integers, degree_prior: Sequence[float] | None) -> Array:

@@ -1,7 +1,7 @@
 """Everything that a fit holds, whichever method made it."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,102 +9,120 @@ from typing import Any
 import numpy as np
 
 from bayespoly._data.observations import Observations
+from bayespoly._data.options import read_level
 from bayespoly._data.retained import Retained
 from bayespoly._data.variables import Variables
-from bayespoly._engine.conditioned import Conditioned
+from bayespoly._engine.factor import Factor
 from bayespoly._engine.problem import Problem
+from bayespoly._model.candidates import Candidate, Family, plausible_candidates, select_degree
 from bayespoly._model.copies import copies_note
-from bayespoly._model.digest import Digest
+from bayespoly._model.method import Method
 from bayespoly._model.model import Model
 from bayespoly._model.selection import Selection
+from bayespoly._noise.noise import Noise
 from bayespoly._posterior.average import Average
 from bayespoly._posterior.contract import Posterior
-from bayespoly._posterior.student import closed_form
+from bayespoly._posterior.distribution import Band
 from bayespoly._terms.design import Design
 from bayespoly._types import Array
-
-CLOSED_FORM, SAMPLING = "closed form", "sampling"
 
 
 @dataclass(frozen=True, eq=False)
 class State:
-    digest: Digest
+    variables: Variables
     model: Model
+    #: One for each plausible noise model.
+    families: tuple[Family, ...]
     selection: Selection
-    #: By degree. Those that are absent come from the closed form when they are first needed.
-    posteriors: dict[int, Posterior]
     retained: Retained | None = None
-    method: str = CLOSED_FORM
-    #: The coefficients of raw powers, if the method has them better than `best.mean` does.
+    method: Method = field(default_factory=Method)
+    #: The coefficients of raw powers, if the method has them to more digits than the posterior.
     powers: Array | None = None
     #: Likewise, the root of their scale matrix.
     powers_root: Array | None = None
-    #: The method's own lines of the summary, by heading.
-    notes: Mapping[str, str] = field(default_factory=dict)
-    #: Whatever else the method wants to keep, in types that JSON has.
-    details: Mapping[str, Any] = field(default_factory=dict)
-    #: Degrees that have been solved already, until their posteriors are asked for.
-    solved: dict[int, Conditioned] = field(default_factory=dict)
+    #: What the diagnostics found, if the fit was loaded and so cannot run them.
+    findings: tuple[str, ...] = ()
 
     @classmethod
-    def solve(cls, digest: Digest, model: Model, data: Observations | None = None) -> "State":
-        """Weigh the candidate degrees in closed form."""
-        problem = Problem.of(digest.factor, digest.through)
-        selections, conditioned = model.weigh(problem, digest.factor.distinct)
-        selection = Selection(
-            selections.degrees, selections.log_evidence[0], selections.probability[0]
-        )
+    def of(
+        cls, variables: Variables, families: Sequence[Family], data: Observations | None = None
+    ) -> "State":
         retained = None if data is None else Retained.of(data)
-        solved = {} if conditioned is None else {int(selection.degrees[0]): conditioned}
-        notes = {} if data is None else copies_note(data)
-        return cls(digest, model, selection, {}, retained, notes=notes, solved=solved)
+        method = Method({} if data is None else copies_note(data))
+        selection = select_degree(families)
+        return cls(variables, families[0].model, tuple(families), selection, retained, method)
+
+    @classmethod
+    def solve(cls, data: Observations, model: Model) -> "State":
+        """Weigh the candidates in closed form."""
+        noise = Noise.as_stated(data.noise)
+        factor = Factor.of(noise.rows(data), model.design(data.x))
+        return cls.of(data.variables, [Family.weigh(model, noise, factor)], data)
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        """The plausible ones, the most probable first."""
+        return plausible_candidates(self.families, self.selection)
 
     @property
-    def variables(self) -> Variables:
-        return self.digest.variables
+    def best(self) -> Candidate:
+        return self.candidates[0]
 
-    @cached_property
-    def problem(self) -> Problem:
-        return Problem.of(self.digest.factor, self.digest.through)
-
-    @cached_property
+    @property
     def degree(self) -> int:
-        return int(self.selection.degrees[self.selection.best])
+        return self.best.degree
 
-    @cached_property
+    @property
     def design(self) -> Design:
-        """The basis of the most probable degree."""
-        return self.digest.factor.design.up_to(self.degree)
+        return self.best.design
 
     @property
-    def best(self) -> Posterior:
-        return self.posterior(self.degree)
+    def noise(self) -> Noise:
+        return self.best.noise
 
     @property
-    def mean(self) -> Array:
-        """`best.mean`, without working out the covariance before anything needs it."""
-        if self.degree in self.posteriors:
-            return self.best.mean
-        return np.asarray(self._conditioned(self.degree).mean[0])
+    def posterior(self) -> Posterior:
+        return self.best.posterior
+
+    @property
+    def factor(self) -> Factor:
+        return self.best.family.factor
+
+    @property
+    def problem(self) -> Problem:
+        return self.best.family.problem
 
     @cached_property
     def average(self) -> Average:
-        plausible = self.selection.plausible
-        parts = tuple(map(self.posterior, self.selection.degrees[plausible].tolist()))
-        return Average.of(self.design, parts, self.selection.probability[plausible])
+        """The posterior over all the plausible candidates."""
+        rising = sorted(self.candidates, key=lambda candidate: candidate.degree)
+        parts = tuple(candidate.posterior for candidate in rising)
+        return Average.of(self.design, parts, np.array([each.probability for each in rising]))
 
     @property
     def coef(self) -> Array:
-        """The best degree's posterior mean in raw powers."""
-        if self.powers is not None:
-            return self.powers
-        return self._in_powers(self.mean, 0)
+        """The best candidate's posterior mean in raw powers."""
+        return self._in_powers(self.best.mean, 0) if self.powers is None else self.powers
 
     @property
     def coef_root(self) -> Array:
         if self.powers_root is not None:
             return self.powers_root
-        return self._in_powers(self.best.root, 1)
+        return self._in_powers(self.posterior.root, 1)
+
+    @property
+    def stderr(self) -> Array:
+        return np.asarray(np.hypot.reduce(self.coef_root, axis=1))
+
+    def coef_interval(self, level: float) -> Band:
+        tail = (1 - read_level(level)) / 2
+        rows = self.design.to_powers()
+        # Rows of unit size keep the squares in range for x of any size.
+        size = np.abs(rows).max(axis=1, initial=np.finfo(float).tiny)
+        with np.errstate(over="ignore", invalid="ignore"):
+            scaled = self.posterior.linear(rows / size[:, None])
+            centre, size = scaled.mean(), size * (self.stderr != 0)  # An exact point may fix one.
+            return Band(*(self.coef + size * (scaled.ppf(p) - centre) for p in (tail, 1 - tail)))
 
     def _in_powers(self, chebyshev: Array, moment: int) -> Array:
         if self._priors_own is not None:
@@ -112,14 +130,14 @@ class State:
         else:
             with np.errstate(over="ignore", invalid="ignore"):  # As in Design.to_powers.
                 powers = self.design.to_powers() @ chebyshev
-        through = self.digest.through
+        through = self.model.through
         if len(through) and len(at_zero := through[~through[:, :-1].any(axis=1), -1]):
             powers[0] = 0 if moment else at_zero[0]  # Exactly, not just to rounding.
         return powers
 
     @cached_property
     def _priors_own(self) -> tuple[Array, Array] | None:
-        if self.method == SAMPLING or not self.model.prior.acts_on_powers:
+        if not self.method.from_factor or not self.model.prior.acts_on_powers:
             return None
         return self.model.prior.in_powers(self.problem.up_to(self.degree))
 
@@ -130,21 +148,6 @@ class State:
     @property
     def still_rising(self) -> bool:
         return bool(self.model.still_rising(self.degree, len(self.variables.axes)))
-
-    def posterior(self, degree: int) -> Posterior:
-        if degree in self.posteriors:
-            return self.posteriors[degree]
-        if self.method == SAMPLING:
-            raise ValueError(
-                f"Degree {degree} was too improbable to be sampled. Sample again with {degree=}."
-            )
-        self.posteriors[degree] = closed_form(self._conditioned(degree))
-        self.solved.pop(degree, None)
-        return self.posteriors[degree]
-
-    def _conditioned(self, degree: int) -> Conditioned:
-        found = self.solved.get(degree) or self.model.prior.condition(self.problem.up_to(degree))
-        return self.solved.setdefault(degree, found)
 
     def require_data(self, call: str) -> Observations:
         if (data := self.data) is None:
@@ -161,24 +164,39 @@ class State:
                 f"Degree {degree} was not among the candidates, {self.selection.degrees.tolist()}. "
                 f"Fit again with degree={degree}."
             )
+        model = replace(self.model, degrees=(degree,), degree_prior=None)
+        families = tuple(
+            replace(
+                family,
+                model=model,
+                log_evidence={degree: family.log_evidence[degree]},
+                posteriors={d: p for d, p in family.posteriors.items() if d == degree},
+            )
+            for family in self.families
+            if degree in family.log_evidence
+        )
         return replace(
             self,
-            model=Model(self.model.prior, (degree,)),
+            model=model,
+            families=families,
             selection=Selection.weigh(np.array([degree]), self.selection.log_evidence[found]),
-            posteriors={degree: self.posterior(degree)},
-            details={name: value for name, value in self.details.items() if name != "findings"},
             powers=self.powers if degree == self.degree else None,
             powers_root=self.powers_root if degree == self.degree else None,
+            findings=(),
         )
 
-    def warn_if_still_rising(self) -> None:
-        """To be called from the function that the user called."""
+    def with_posterior(self, posterior: Posterior, **changes: Any) -> "State":
+        """A fit of one candidate, whose method has improved on the closed form."""
+        family = replace(self.best.family, posteriors={self.degree: posterior})
+        return replace(self, families=(family,), **changes)
+
+    def warn(self) -> None:
+        """Raise the warnings of a new fit. To be called from the function that the user called."""
         if self.still_rising:
-            highest = self.digest.factor.design.degree
-            higher = 2 * highest if len(self.variables.axes) == 1 else highest + 1
+            highest = self.factor.design.degree
             warnings.warn(
                 f"The evidence is still rising at degree {highest}, the highest tried by default. "
-                f"Pass degree=range({higher + 1}) to try more. If the data have a jump, "
-                "a kink or many cycles, a polynomial is the wrong model.",
+                f"Pass {self.model.higher_degrees(highest, self.design.inputs)} to try more. If "
+                "the data have a jump, a kink or many cycles, a polynomial is the wrong model.",
                 stacklevel=3,
             )

@@ -1,5 +1,6 @@
 """The posterior over all plausible degrees."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,9 +23,7 @@ class Average:
     @classmethod
     def of(cls, design: Design, parts: tuple[Posterior, ...], weights: Array) -> "Average":
         """On as much of `design` as the parts need."""
-        needed = design.up_to(0)
-        while needed.size < max(part.columns for part in parts):
-            needed = design.up_to(needed.degree + 1)
+        needed = design.covering(max(part.columns for part in parts))
         return cls(needed, parts, weights / weights.sum())
 
     @property
@@ -43,18 +42,20 @@ class Average:
     def observed(self, rows: Array, noise: NewNoise) -> Marginals:
         return self._pool([part.observed(rows, noise) for part in self.parts])
 
-    def draw(self, count: int, rng: np.random.Generator) -> Sample:
-        # Systematic sampling gives each degree its share to within one draw.
+    def draw_curves(self, count: int, rng: np.random.Generator) -> Array:
+        """Coefficients, (draws, terms)."""
+        return self.simulate(count, rng, lambda _, sample: _padded(sample.coef, self.design.size))
+
+    def simulate(
+        self, count: int, rng: np.random.Generator, outcome: Callable[[Posterior, Sample], Array]
+    ) -> Array:
+        """The `outcome` of each of `count` draws, in random order. It sees one part's at a time."""
+        # Systematic sampling gives each part its share to within one draw.
         ends = np.floor(np.minimum(self.weights.cumsum(), 1) * count + rng.uniform()).astype(int)
         ends[-1] = count
         shares = zip(self.parts, np.diff(ends, prepend=0), strict=True)
-        samples = [part.draw(share, rng) for part, share in shares]
-        order = rng.permutation(count)
-        return Sample(
-            np.concatenate([_padded(s.coef, self.design.size) for s in samples])[order],
-            np.concatenate([s.log_noise for s in samples])[order],
-            np.concatenate([s.noise_dof for s in samples])[order],
-        )
+        outcomes = [outcome(part, part.draw(share, rng)) for part, share in shares]
+        return np.asarray(np.concatenate(outcomes)[rng.permutation(count)])
 
     def _pool(self, parts: list[Poolable]) -> Marginals:
         return parts[0] if len(parts) == 1 else parts[0].pool(parts, self.weights)

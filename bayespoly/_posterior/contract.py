@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from bayespoly._data.uncertainty import NewNoise
+from bayespoly._noise.noise import Noise
 from bayespoly._posterior.distribution import Poolable
 from bayespoly._types import Array
 
@@ -44,6 +45,8 @@ class Posterior(Protocol):
         """The σ of a point of average precision."""
 
     @property
+    def noise_model(self) -> Noise: ...
+    @property
     def hyperparameters(self) -> Mapping[str, float]: ...
     @property
     def columns(self) -> int:
@@ -58,3 +61,5 @@ class Posterior(Protocol):
         """The distribution of a new observation at each row of a design."""
 
     def draw(self, count: int, rng: np.random.Generator) -> Sample: ...
+    def save(self) -> dict[str, Any]:
+        """Its `kind` and its fields, as docs/saving.md lists them."""

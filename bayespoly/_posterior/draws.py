@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from bayespoly._data.uncertainty import NewNoise
+from bayespoly._noise.noise import UNSTATED, Noise
 from bayespoly._numerics.qr import triangle
 from bayespoly._posterior.contract import Sample
 from bayespoly._posterior.empirical import Empirical
@@ -17,6 +19,7 @@ from bayespoly._types import Array
 @dataclass(frozen=True, eq=False)
 class Draws(Sample):
     hyperparameters: Mapping[str, float] = field(default_factory=dict)
+    noise_model: Noise = UNSTATED
 
     @cached_property
     def mean(self) -> Array:
@@ -51,8 +54,13 @@ class Draws(Sample):
 
     def observed(self, rows: Array, noise: NewNoise) -> Mixture:
         loc = self.coef @ rows[:, : self.coef.shape[1]].T
-        scale = noise.values * (np.ones_like(loc) if noise.known else self.noise_at(rows))
+        spread, known = self.noise_model.of_new(noise)
+        scale = spread * (np.ones_like(loc) if known else self.noise_at(rows))
         return Mixture(np.full((len(loc), 1), 1 / len(loc)), loc, scale, self.noise_dof[:, None])
+
+    def save(self) -> dict[str, Any]:
+        names = "coef", "log_noise", "noise_dof", "hyperparameters"
+        return {"kind": "draws"} | {name: getattr(self, name) for name in names}
 
     def draw(self, count: int, rng: np.random.Generator) -> Sample:
         # Every draw is used once before any is used again, which adds the least error.

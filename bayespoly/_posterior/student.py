@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
 from bayespoly._data.uncertainty import NewNoise
 from bayespoly._engine.conditioned import Conditioned
+from bayespoly._noise.noise import UNSTATED, Noise
 from bayespoly._posterior.contract import Sample
 from bayespoly._posterior.mixture import Mixture
 from bayespoly._types import Array
@@ -22,6 +23,7 @@ class StudentT:
     dof: float
     noise: float
     hyperparameters: Mapping[str, float] = field(default_factory=dict)
+    noise_model: Noise = UNSTATED
 
     @property
     def columns(self) -> int:
@@ -34,7 +36,12 @@ class StudentT:
         return Mixture(np.ones((1, 1)), loc[None], scale[None], np.full((1, 1), self.dof))
 
     def observed(self, rows: Array, noise: NewNoise) -> Mixture:
-        return add_noise(self.linear(rows), self.noise, noise)
+        spread, known = self.noise_model.of_new(noise)
+        return add_noise(self.linear(rows), spread if known else self.noise * spread, known)
+
+    def save(self) -> dict[str, Any]:
+        names = "mean", "root", "dof", "noise", "hyperparameters"
+        return {"kind": "student"} | {name: getattr(self, name) for name in names}
 
     def draw(self, count: int, rng: np.random.Generator) -> Sample:
         stretch = np.ones((count, 1))
@@ -52,12 +59,16 @@ class Interpolant:
     mean: Array
     dof: float = 0.0
     hyperparameters: Mapping[str, float] = field(default_factory=dict)
+    noise_model: Noise = UNSTATED
 
     @property
     def columns(self) -> int:
         return len(self.mean)
 
     cost = columns
+
+    def save(self) -> dict[str, Any]:
+        return {"kind": "interpolant", "mean": self.mean, "hyperparameters": self.hyperparameters}
 
     def _refuse(self, *_: object) -> NoReturn:
         raise ValueError(
@@ -77,13 +88,13 @@ class Interpolant:
         self._refuse()
 
 
-def closed_form(conditioned: Conditioned) -> StudentT | Interpolant:
+def closed_form(conditioned: Conditioned, noise_model: Noise) -> StudentT | Interpolant:
     """The posterior of a single series."""
     mean, root, dof, noise = (moment[0] for moment in conditioned.moments())
+    found = {name: float(value[0]) for name, value in conditioned.hyperparameters.items()}
     if dof == 0:
-        return Interpolant(mean)
-    hyperparameters = {name: float(value[0]) for name, value in conditioned.hyperparameters.items()}
-    return StudentT(mean, np.ascontiguousarray(root), float(dof), float(noise), hyperparameters)
+        return Interpolant(mean, hyperparameters=found)
+    return StudentT(mean, np.ascontiguousarray(root), float(dof), float(noise), found, noise_model)
 
 
 def project(rows: Array, mean: Array, root: Array) -> tuple[Array, Array]:
@@ -95,11 +106,11 @@ def project(rows: Array, mean: Array, root: Array) -> tuple[Array, Array]:
     return mean @ columns, size * np.sqrt(np.einsum("...ij,...ij->...j", spread, spread))
 
 
-def add_noise(curve: Mixture, own_noise: Array | float, noise: NewNoise) -> Mixture:
-    """From the curve's distribution to that of a new observation."""
-    scale = np.hypot(curve.scale, noise.values if noise.known else own_noise * noise.values)
+def add_noise(curve: Mixture, noise: Array, known: bool) -> Mixture:
+    """From the curve's distribution to that of a new observation with this standard deviation."""
+    scale = np.hypot(curve.scale, noise)
     dof = curve.dof
-    if noise.known and np.isfinite(dof).any():
+    if known and np.isfinite(dof).any():
         # A Student-t plus an independent normal: Welch–Satterthwaite, as in the GUM.
         dof = dof / np.maximum(curve.scale / scale, 1e-3) ** 4
     return Mixture(curve.weights, curve.loc, scale, dof)

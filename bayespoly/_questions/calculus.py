@@ -1,13 +1,14 @@
 """Derivatives, integrals and curvature."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from bayespoly._data.options import read_whole
 from bayespoly._model.state import State
-from bayespoly._posterior.distribution import Distribution
+from bayespoly._posterior.distribution import Band, Distribution
 from bayespoly._questions.box import find_input
 from bayespoly._questions.curve import Curve
 from bayespoly._questions.draws import draw_curves, from_draws, generator
@@ -15,30 +16,48 @@ from bayespoly._types import Array, Data, Index, Seed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Derivative(Curve):
+class Derivative:
     """A derivative of the fitted curve. It answers `predict`, `curve` and `band`."""
+
+    _curve: Curve
+
+    def predict(self, x: Data) -> Any:
+        """The values of the most probable degree's polynomial, one for each point of `x`."""
+        return self._curve.predict(x)
+
+    def curve(self, x: Data) -> Distribution:
+        """The distribution of the function at `x`, over all plausible degrees."""
+        return self._curve.distribution(x)
+
+    def band(self, x: Data, level: float = 0.95, *, simultaneous: bool = False) -> Band:
+        """The band that holds the function with probability `level`, as `(lower, upper)`.
+
+        By default that is so at each point taken alone. With `simultaneous`, the band holds the
+        whole function over the span of `x`.
+        """
+        return self._curve.band(x, level, simultaneous=simultaneous)
 
     def derivative(self, order: int = 1, *, by: str | int | None = None) -> "Derivative":
         """Differentiate further; by another input, that gives a mixed derivative."""
-        return differentiate(self, order, by)
+        return differentiate(self._curve, order, by)
 
     def __repr__(self) -> str:
-        variables = self._state.variables
-        orders = zip(variables.names, self._orders, strict=True)
+        variables = self._curve.state.variables
+        orders = zip(variables.names, self._curve.orders, strict=True)
         by = " and ".join(f"order {order} by {name}" for name, order in orders if order)
         return f"<Derivative of {variables.response}: {by or 'order 0'}>"
 
 
 def differentiate(curve: Curve, order: int, by: str | int | None) -> Derivative:
-    variables = curve._state.variables
+    variables = curve.state.variables
     if by is None and len(variables.axes) > 1:
         raise ValueError(
             f"This fit has {len(variables.axes)} inputs ({', '.join(variables.names)}). Say which "
             f"to differentiate by, as in derivative(by={variables.names[0]!r})."
         )
-    orders = list(curve._orders or [0] * len(variables.axes))
+    orders = list(curve.orders or [0] * len(variables.axes))
     orders[0 if by is None else find_input(variables, by, "by")] += read_whole(order, "order")
-    return Derivative(curve._state, tuple(orders))
+    return Derivative(Curve(curve.state, tuple(orders)))
 
 
 def integral(state: State, a: Data, b: Data) -> Distribution:
@@ -65,7 +84,7 @@ def integral(state: State, a: Data, b: Data) -> Distribution:
         lambda index: average.linear(rows(index)),
         shape,
         average.block // len(nodes) + 1,
-        _draw=lambda count, rng: average.draw(count, rng).coef @ rows(slice(None)).T,
+        _draw=lambda count, rng: average.draw_curves(count, rng) @ rows(slice(None)).T,
     )
 
 

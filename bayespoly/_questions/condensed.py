@@ -45,7 +45,8 @@ def _condense(part: Posterior, weight: float) -> Posterior:
     by_noise = table[np.argsort(part.log_noise[:, 0], kind="stable")]
     coef, log_noise, log_dof = np.split(_thinned(by_noise, count), [part.coef.shape[1], -1], axis=1)
     coef = part.mean + np.sqrt(1 - _BLUR) * (coef - part.mean)
-    return _Blurred(coef, log_noise, np.exp(log_dof[:, 0]) if heavy else np.full(count, np.inf))
+    dof = np.exp(log_dof[:, 0]) if heavy else np.full(count, np.inf)
+    return _Blurred(coef, log_noise, dof, noise_model=part.noise_model)
 
 
 def _thinned(table: Array, count: int) -> Array:

@@ -20,36 +20,29 @@ from bayespoly._types import Array, Data
 class Curve:
     """A function of x with its uncertainty."""
 
-    _state: State
+    state: State
     #: How often the fitted curve is differentiated by each input; empty if by none.
-    _orders: tuple[int, ...] = ()
+    orders: tuple[int, ...] = ()
 
     def predict(self, x: Data) -> Any:
-        """The values of the most probable degree's polynomial, one for each point of `x`."""
-        points, shape = self._state.variables.points(x)
-        design, values = self._state.design, np.empty(len(points))
-        coef = self._derive(design, self._state.mean)
+        points, shape = self.state.variables.points(x)
+        design, values = self.state.design, np.empty(len(points))
+        coef = self._derive(design, self.state.best.mean)
         for block in blocks(len(points), 2**17 // design.size):
             values[block] = design.matrix(points[block]) @ coef
         return values.reshape(shape)[()]
 
-    def curve(self, x: Data) -> Distribution:
-        """The distribution of the function at `x`, over all plausible degrees."""
-        return self._curve(*self._state.variables.points(x))
+    def distribution(self, x: Data) -> Distribution:
+        return self._distribution(*self.state.variables.points(x))
 
     def band(self, x: Data, level: float = 0.95, *, simultaneous: bool = False) -> Band:
-        """The band that holds the function with probability `level`, as `(lower, upper)`.
-
-        By default that is so at each point taken alone. With `simultaneous`, the band holds the
-        whole function over the span of `x`.
-        """
-        points, shape = self._state.variables.points(x)
+        points, shape = self.state.variables.points(x)
         if simultaneous:
-            ends = simultaneous_band(self._state.average, self._rows, points, level)
+            ends = simultaneous_band(self.state.average, self.rows, points, level)
             return Band(*(end.reshape(shape)[()] for end in ends))
-        return self._pointwise(self._curve, points, shape, level)
+        return self.pointwise_band(self._distribution, points, shape, level)
 
-    def _pointwise(
+    def pointwise_band(
         self,
         distribution: Callable[[Array, tuple[int, ...]], Distribution],
         points: Array,
@@ -57,7 +50,7 @@ class Curve:
         level: float,
     ) -> Band:
         """The interval of `distribution` at each point; for very many, by way of a few."""
-        parts = self._state.average.parts
+        parts = self.state.average.parts
         smooth_mixture = len(parts) > 1 and isinstance(parts[0], StudentT)
         if not smooth_mixture or points.shape[1] > 1 or len(points) < interpolation.MIN_POINTS:
             return distribution(points, shape).interval(level)
@@ -67,27 +60,27 @@ class Curve:
 
         return Band(*interpolation.interpolated(exact, points[:, 0]).reshape(2, *shape))
 
-    def _curve(self, points: Array, shape: tuple[int, ...]) -> Distribution:
-        average = self._state.average
+    def _distribution(self, points: Array, shape: tuple[int, ...]) -> Distribution:
+        average = self.state.average
 
         def draw(count: int, rng: np.random.Generator) -> Array:
-            return average.draw(count, rng).coef @ self._rows(points).T
+            return average.draw_curves(count, rng) @ self.rows(points).T
 
         return Distribution(
-            lambda index: average.linear(self._rows(points[index])),
+            lambda index: average.linear(self.rows(points[index])),
             shape,
             average.block,
             _draw=draw,
         )
 
-    def _rows(self, points: Array) -> Array:
+    def rows(self, points: Array) -> Array:
         """The function's values as linear functions of the coefficients of `state.average`."""
-        design = self._state.average.design
+        design = self.state.average.design
         matrix = design.matrix(points)
-        return matrix @ self._derive(design, np.eye(design.size)) if self._orders else matrix
+        return matrix @ self._derive(design, np.eye(design.size)) if self.orders else matrix
 
     def _derive(self, design: Design, coef: Array) -> Array:
-        for axis, order in enumerate(self._orders):
+        for axis, order in enumerate(self.orders):
             if order:
                 coef = design.derivative(axis, order) @ coef
         return coef

@@ -20,7 +20,7 @@ def generator(seed: Seed) -> np.random.Generator:
 
 def draw_curves(average: Average, draws: int, rng: np.random.Generator) -> Array:
     """Chebyshev coefficients, (draws, terms)."""
-    return average.draw(read_whole(draws, "draws", least=2), rng).coef
+    return average.draw_curves(read_whole(draws, "draws", least=2), rng)
 
 
 def from_draws(values: Callable[[Index], Array], draws: int) -> dict[str, Any]:

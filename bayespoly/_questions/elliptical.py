@@ -23,4 +23,6 @@ def _student(part: Posterior) -> Posterior:
     # Heavy tails come from doubt about the noise, whose log has variance near 1 / (2 (dof − 1)).
     variance = float(part.log_noise[:, 0].var())
     dof = max(1 + 0.5 / variance, 3.0) if variance > 1e-12 else np.inf
-    return StudentT(part.mean, part.root * np.sqrt(1 - 2 / dof), dof, part.noise)
+    return StudentT(
+        part.mean, part.root * np.sqrt(1 - 2 / dof), dof, part.noise, {}, part.noise_model
+    )

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
@@ -154,9 +154,8 @@ def inverse(
         rounding = np.finfo(float).eps * np.abs(state.average.mean[1:]).sum()
         noise = NewNoise(np.full(values.size, max(rounding, 1e-300)), known=True)
     else:
-        factor = state.digest.factor
-        single = NewNoise.read(factor.noise_kind, factor.noise_scale, values.shape, sigma, weights)
-        noise = NewNoise(single.values / np.sqrt(_counts(replicates, values.shape)), single.known)
+        single = NewNoise.read(state.noise.stated, values.shape, sigma, weights)
+        noise = replace(single, replicates=_counts(replicates, values.shape))
     # A stated noise may be far narrower than the gaps between a sampler's draws.
     average = elliptical(state.average) if noise.known else condensed(state.average)
     readings = Readings(average, values.flatten(), noise, bool(exact))

@@ -76,8 +76,7 @@ def _comes_near(readings: Readings, stretches: Stretches, asked: Mask) -> Mask:
     grid = np.linspace(stretches.edges[:-1], stretches.edges[1:], 17, axis=1)
     rows = readings.matrix(grid.ravel())
     loc, scale = (m.reshape(grid.shape)[stretch] for m in project(rows, best.mean, best.root))
-    middles = rows.reshape(*grid.shape, -1)[stretch, 8]
-    scale = scale + readings.noise_under(best, which, middles)[:, None] + 1e-300
+    scale = scale + readings.noise_under(best, which, grid[stretch, 8])[:, None] + 1e-300
     with np.errstate(over="ignore"):
         nearest = (np.abs(readings.values[which, None] - loc) / scale).argmin(axis=1)
     candidates = np.concatenate([grid[stretch, column] for column in (0, nearest, -1)])

@@ -61,7 +61,7 @@ def _peaks(readings: Readings, stretches: Stretches, crossed: Mask) -> _Peaks:
         own = curve == number
         rows = readings.matrix(position[own])
         spread = project(rows, part.mean, part.root)[1]
-        scale[own] = np.hypot(spread, readings.noise_under(part, which[own], rows))
+        scale[own] = np.hypot(spread, readings.noise_under(part, which[own], position[own]))
     change = np.maximum(np.hypot(scale, np.where(crosses, 0, gaps.min(axis=0)) / 3), 1e-300)
     slope, bend = (np.abs(c.at(curve, position)) for c in (curves.slopes, curves.slopes.slopes))
     with np.errstate(over="ignore"):

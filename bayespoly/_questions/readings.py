@@ -35,16 +35,19 @@ class Readings:
     def matrix(self, at: Array) -> Array:
         return unit_basis(1, self.average.design.degree).matrix(at[:, None])
 
-    def noise_under(self, part: Posterior, which: Integers, rows: Array) -> Array:
-        """The σ of each reading at its row of a design, if this is the degree."""
-        if self.noise.known:
-            return self.noise.values[which]
+    def noise_under(self, part: Posterior, which: Integers, at: Array) -> Array:
+        """The σ of each reading at its position, if this is the candidate."""
+        spread, known = part.noise_model.of_new(self._noise(which, at))
+        if known:
+            return spread
         if not isinstance(part, Draws):
-            return self.noise.values[which] * part.noise
+            return spread * part.noise
         log_noise = part.log_noise.mean(axis=0)
-        return np.asarray(
-            self.noise.values[which] * np.exp(rows[..., : len(log_noise)] @ log_noise)
-        )
+        return np.asarray(spread * np.exp(self.matrix(at)[:, : len(log_noise)] @ log_noise))
+
+    def _noise(self, which: Integers, at: Array) -> NewNoise:
+        design = self.average.design
+        return self.noise[which].at(design.centre + design.radius * at[:, None])
 
     def reach(self, tail: float) -> float:
         """The number of σ beyond which at most this probability is left."""
@@ -84,17 +87,18 @@ class Readings:
         for part in blocks(len(at), min(2**16 // len(self._typical.loc), 8192)):
             block = order[part]
             is_first = np.ones(len(block), bool)
-            is_first[1:] = (np.diff(at[block]) != 0) | (
-                np.diff(self.noise.values[which[block]]) != 0
-            )
+            noise = self.noise[which[block]]
+            keys = np.broadcast_arrays(at[block], noise.values, noise.replicates)
+            is_first[1:] = np.diff(keys).any(axis=0)
             yield block, block[is_first], is_first.cumsum() - 1
 
     def _observed(self, which: Integers, at: Array) -> Mixture:
-        return cast(Mixture, self.average.observed(self.matrix(at), self.noise[which]))
+        return cast(Mixture, self.average.observed(self.matrix(at), self._noise(which, at)))
 
     @cached_property
     def _typical(self) -> Mixture:
-        return cast(Mixture, self.average.observed(self.matrix(np.zeros(1)), NewNoise(np.ones(1))))
+        noise = NewNoise(np.ones(1)).at(self.average.design.centre[None])
+        return cast(Mixture, self.average.observed(self.matrix(np.zeros(1)), noise))
 
     @cached_property
     def _derivative(self) -> Array:

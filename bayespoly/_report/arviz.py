@@ -28,7 +28,7 @@ def to_arviz(
     """Independent draws from the posterior of the most probable degree."""
     shape = read_whole(chains, "chains", 1), read_whole(draws, "draws", 1)
     rng = np.random.default_rng(seed)
-    sample = state.best.draw(shape[0] * shape[1], rng)
+    sample = state.posterior.draw(shape[0] * shape[1], rng)
     return assemble(state, sample, shape, rng, log_likelihood, posterior_predictive)
 
 
@@ -43,10 +43,10 @@ def assemble(
     statistics: Mapping[str, Array] | None = None,
 ) -> Any:
     """`sample` holds one chain after another, and `shape` is (chains, draws)."""
-    names, design = state.variables.names, state.digest.factor.design
-    noise_terms = design.up_to(state.details.get("noise_degree", 0))
+    names, design = state.variables.names, state.factor.design
+    noise_terms = design.covering(sample.log_noise.shape[1])
     # Converting the departures from the mean keeps their digits where raw powers cancel.
-    to_powers, mean = state.design.to_powers(), state.best.mean
+    to_powers, mean = state.design.to_powers(), state.posterior.mean
     with np.errstate(over="ignore", invalid="ignore"):  # As in Design.to_powers.
         centre = to_powers @ mean if state.powers is None else state.powers
         posterior: dict[str, Array] = {"coef": centre + (sample.coef - mean) @ to_powers.T}
@@ -61,7 +61,7 @@ def assemble(
     drawn = {"posterior": posterior}
     groups: dict[str, Any] = {}
 
-    size = len(sample.coef) * state.digest.factor.count
+    size = len(sample.coef) * state.factor.count
     if log_likelihood is None:
         log_likelihood = state.data is not None and size <= _SMALL
     if log_likelihood or posterior_predictive:

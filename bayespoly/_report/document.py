@@ -4,20 +4,23 @@ Fields are spelt out, not taken from the classes, so that the classes are free t
 """
 
 import math
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from bayespoly._data.axes import Axis
 from bayespoly._data.options import read_degrees, read_whole
+from bayespoly._data.uncertainty import Uncertainty
 from bayespoly._data.variables import Variables
 from bayespoly._engine.factor import Factor
-from bayespoly._model.digest import Digest
+from bayespoly._model.candidates import Family
+from bayespoly._model.method import Method
 from bayespoly._model.model import Model
 from bayespoly._model.selection import Selection
 from bayespoly._model.state import State
+from bayespoly._noise.noise import Noise
 from bayespoly._posterior.contract import Posterior
 from bayespoly._posterior.draws import Draws
 from bayespoly._posterior.student import Interpolant, StudentT
@@ -31,10 +34,9 @@ Document = dict[str, Any]
 
 
 def to_document(state: State) -> Document:
-    variables, factor, selection = state.variables, state.digest.factor, state.selection
-    # The plausible degrees are all that bands need; the factor can give the others, unless sampled.
-    sampled = [d for d, posterior in state.posteriors.items() if isinstance(posterior, Draws)]
-    degrees = sorted({*selection.degrees[selection.plausible].tolist(), *sampled})
+    variables, factor, selection = state.variables, state.factor, state.selection
+    # The plausible degrees are all that bands need.
+    degrees, details = selection.degrees[selection.plausible].tolist(), asdict(state.method)
     inputs = [
         {
             "name": a.name,
@@ -45,7 +47,7 @@ def to_document(state: State) -> Document:
         for a in variables.axes
     ]
     document = {
-        "method": state.method,
+        "method": state.method.name,
         "equation": equation(state),
         "variables": {
             "inputs": inputs,
@@ -56,24 +58,29 @@ def to_document(state: State) -> Document:
         "prior": {"name": type(state.model.prior).__name__, **asdict(state.model.prior)},  # type: ignore[call-overload]
         "degrees": state.model.degrees,
         "degree_prior": state.model.degree_prior,
-        "through": state.digest.through,
+        "through": state.model.through,
         "basis": {
             "lower": factor.design.lower,
             "upper": factor.design.upper,
             "degree": factor.design.degree,
         },
         "selection": {name: getattr(selection, name) for name in _SELECTION},
-        "posteriors": {str(d): _posterior_document(state.posterior(d)) for d in degrees},
+        "posteriors": {str(d): state.best.family.posterior(d).save() for d in degrees},
         "powers": state.powers,
         "powers_root": state.powers_root,
-        "factor": {name: getattr(factor, name) for name in _FACTOR},
-        "notes": state.notes,
-        "details": state.details,
+        "factor": {name: getattr(factor, name) for name in _FACTOR}
+        | {"noise_kind": state.noise.stated.kind},
+        "notes": details.pop("notes"),
+        "details": details | {"findings": state.findings},
     }
     return dict(_plain(document))
 
 
-def from_document(document: Document, priors: Mapping[str, type[Prior]]) -> State:
+def from_document(
+    document: Document,
+    priors: Mapping[str, type[Prior]],
+    methods: Callable[[Document], type[Method]],
+) -> State:
     """Raises KeyError, TypeError or ValueError where the document is not as specified."""
     variables = _variables(document["variables"])
     inputs, span = len(variables.axes), document["basis"]
@@ -84,66 +91,58 @@ def from_document(document: Document, priors: Mapping[str, type[Prior]]) -> Stat
     design = Polynomial.of_degree(
         _array(span["lower"], inputs), _array(span["upper"], inputs), degree
     )
-    digest = Digest(
-        variables, _factor(document["factor"], design), _array(document["through"], -1, inputs + 1)
-    )
+    model = replace(model, through=_array(document["through"], -1, inputs + 1))
+    factor = _factor(document["factor"], design)
+    noise = Noise.as_stated(Uncertainty(document["factor"]["noise_kind"], factor.noise_scale))
 
     degrees, *weighed = (document["selection"][name] for name in _SELECTION)
     selection = Selection(
         np.array(read_degrees(degrees)), *(_array(v, len(degrees)) for v in weighed)
     )
     posteriors = {
-        int(d): _posterior(fields, design.up_to(int(d)).size)
+        int(d): _posterior(fields, design.up_to(int(d)).size, noise)
         for d, fields in document["posteriors"].items()
     }
     if absent := set(selection.degrees[selection.plausible].tolist()) - set(posteriors):
         raise ValueError(f"the posterior of degree {min(absent)} is missing")
     size = design.up_to(int(selection.degrees[selection.best])).size
     powers, root = document["powers"], document["powers_root"]
+    evidence = dict(zip(selection.degrees.tolist(), selection.log_evidence.tolist(), strict=True))
+    method, details = methods(document), _revived(dict(document["details"]))
+    results = {name: details[name] for name in method.__dataclass_fields__.keys() & details}
     return State(
-        digest,
+        variables,
         model,
+        (Family(model, noise, factor, evidence, posteriors=posteriors),),
         selection,
-        posteriors,
-        method=str(document["method"]),
+        method=method(dict(document["notes"]), **results),
         powers=None if powers is None else _array(powers, size),
         powers_root=None if root is None else _array(root, size, -1),
-        notes=dict(document["notes"]),
-        details=_revived(dict(document["details"])),
+        findings=tuple(details["findings"]),
     )
 
 
 _SELECTION = ("degrees", "log_evidence", "probability")
 _FACTOR = (
-    "triangle", "projection", "residual", "count", "offset", "unit", "noise_kind", "noise_scale",
+    "triangle", "projection", "residual", "count", "offset", "unit", "noise_scale",
     "log_precision", "distinct", "levels",
 )  # fmt: skip
-_POSTERIORS: dict[type, tuple[str, tuple[str, ...]]] = {
-    StudentT: ("student", ("mean", "root", "dof", "noise")),
-    Interpolant: ("interpolant", ("mean",)),
-    Draws: ("draws", ("coef", "log_noise", "noise_dof")),
-}
 #: JSON has no numbers for these.
 _NOT_FINITE = {"Infinity": math.inf, "-Infinity": -math.inf, "NaN": math.nan}
 
 
-def _posterior_document(posterior: Posterior) -> Document:
-    kind, names = _POSTERIORS[type(posterior)]
-    return {"kind": kind} | {n: getattr(posterior, n) for n in (*names, "hyperparameters")}
-
-
-def _posterior(fields: Document, size: int) -> Posterior:
+def _posterior(fields: Document, size: int, noise: Noise) -> Posterior:
     found = {name: float(value) for name, value in fields["hyperparameters"].items()}
     match fields["kind"]:
         case "student":
             mean, root = _array(fields["mean"], size), _array(fields["root"], size, -1)
-            return StudentT(mean, root, float(fields["dof"]), float(fields["noise"]), found)
+            return StudentT(mean, root, float(fields["dof"]), float(fields["noise"]), found, noise)
         case "interpolant":
-            return Interpolant(_array(fields["mean"], size))
+            return Interpolant(_array(fields["mean"], size), hyperparameters=found)
         case "draws":
             coef = _array(fields["coef"], -1, size)
             log_noise = _array(fields["log_noise"], len(coef), -1)
-            return Draws(coef, log_noise, _array(fields["noise_dof"], len(coef)), found)
+            return Draws(coef, log_noise, _array(fields["noise_dof"], len(coef)), found, noise)
     raise ValueError(f"{fields['kind']!r} is no kind of posterior")
 
 
@@ -169,7 +168,7 @@ def _factor(fields: Document, design: Design) -> Factor:
         count=read_whole(fields["count"], "count", least=1),
         distinct=read_whole(fields["distinct"], "distinct", least=1),
         levels=None if fields["levels"] is None else _array(fields["levels"], -1, design.inputs),
-        noise_kind=fields["noise_kind"],
+        noise_known=fields["noise_kind"] in ("sigma", "sigmas"),
         **{name: float(fields[name]) for name in numbers},
     )
 

@@ -14,7 +14,7 @@ _MAX_CANCELLATION = 1e3
 
 def equation(state: State) -> str:
     """In Python's syntax, with as many digits as it takes to lose nothing that the fit knows."""
-    design, mean = state.design, state.best.mean
+    design, mean = state.design, state.posterior.mean
     about = np.zeros(design.inputs)
     coef, bulk = _expand(design, mean, about)
     centre = np.array(list(map(_round_within, design.centre, design.radius)))
@@ -52,10 +52,10 @@ def _expand(design: Design, mean: Array, about: Array) -> tuple[Array, float]:
 
 def _digits(state: State, bulk: float) -> int:
     """Enough to keep rounding far below both the curve's variation and its uncertainty."""
-    best = state.best
+    best = state.posterior
     tolerance = 1e-4 * np.abs(best.mean[1:] if len(best.mean) > 1 else best.mean).sum()
     if best.dof:
-        tolerance = min(tolerance, 1e-2 * best.noise / math.sqrt(state.digest.factor.count))
+        tolerance = min(tolerance, 1e-2 * best.noise / math.sqrt(state.factor.count))
     if not bulk:
         return 6
     # Short of the last digits, which on exact data are only rounding error.

@@ -3,12 +3,13 @@
 import json
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from bayespoly._model.method import Method
 from bayespoly._model.state import State
-from bayespoly._report.document import from_document, to_document
+from bayespoly._report.document import Document, from_document, to_document
 from bayespoly.priors import Prior
 
 FORMAT = "bayespoly fit"
@@ -36,7 +37,11 @@ def write(state: State, path: str | os.PathLike[str]) -> None:
         draft.unlink(missing_ok=True)
 
 
-def read(path: str | os.PathLike[str], priors: Mapping[str, type[Prior]]) -> State:
+def read(
+    path: str | os.PathLike[str],
+    priors: Mapping[str, type[Prior]],
+    methods: Callable[[Document], type[Method]],
+) -> State:
     content = Path(path).expanduser().read_bytes()
     foreign = f"{path} is not a bayespoly fit. Pass a file that fit.save() wrote."
     try:
@@ -55,7 +60,7 @@ def read(path: str | os.PathLike[str], priors: Mapping[str, type[Prior]]) -> Sta
     try:
         if version != VERSION:
             raise ValueError(f"its format version is {version!r}")
-        return from_document(document, priors)
+        return from_document(document, priors, methods)
     except (AttributeError, KeyError, IndexError, TypeError, ValueError) as error:
         raise ValueError(_damaged(path, error)) from error
 

@@ -8,15 +8,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bayespoly._diagnostics import findings
-from bayespoly._model.state import CLOSED_FORM, SAMPLING, State
-from bayespoly._questions.regression import Regression
+from bayespoly._model.state import State
 from bayespoly._report.equation import equation
 
 _WIDTH = 96
 _DEGREES_LISTED = 5
 #: Noise below this share of the curve is the rounding error of float64.
 _EXACT = 1e-13
-_BAYESIAN = CLOSED_FORM, SAMPLING
 
 
 class Summary(str):
@@ -39,20 +37,20 @@ class Summary(str):
         return self._html
 
 
-def summarise(fit: Regression) -> Summary:
-    state = fit._state
-    bayesian = state.method in _BAYESIAN
-    method = "Bayesian polynomial fit" if bayesian else f"Polynomial fit by {state.method}"
-    title = f"{method}: degree {fit.degree}, {state.digest.factor.count:,} points"
-    return Summary.of([title, equation(state)], _coefficients(fit), list(_notes(state)))
+def summarise(state: State) -> Summary:
+    title = f"{state.method.title}: degree {state.degree}, {state.factor.count:,} points"
+    return Summary.of([title, equation(state)], _coefficients(state), list(_notes(state)))
 
 
-def _coefficients(fit: Regression) -> list[tuple[str, ...]]:
-    if not fit.dof:
-        rows = zip(fit.terms, fit.coef, strict=True)
+def _coefficients(state: State) -> list[tuple[str, ...]]:
+    terms = state.design.labels(state.variables.names)
+    if not state.posterior.dof:
+        rows = zip(terms, state.coef, strict=True)
         return [("term", "estimate"), *((term, f"{value:.8g}") for term, value in rows)]
     table: list[tuple[str, ...]] = [("term", "estimate", "std. error", "95% from", "to")]
-    for term, *values in zip(fit.terms, fit.coef, fit.stderr, *fit.coef_interval(), strict=True):
+    for term, *values in zip(
+        terms, state.coef, state.stderr, *state.coef_interval(0.95), strict=True
+    ):
         table.append((term, *(_to_match(value, error=values[1]) for value in values)))
     return table
 
@@ -73,28 +71,30 @@ def _notes(state: State) -> Iterator[tuple[str, str]]:
     for axis in state.variables.axes:
         if axis.unit:
             yield "Units", f"{axis.name} is in {axis.unit}."
-    yield "Noise", state.notes.get("Noise") or _noise(state)
+    yield "Noise", state.method.notes.get("Noise") or _noise(state)
     if len(state.selection.degrees) > 1:
         yield "Degree", _degrees(state)
-    if exact := len(state.digest.through):
+    if exact := len(state.model.through):
         yield "Through", f"{exact} exact point{'s' * (exact > 1)}."
-    found = ", ".join(f"{name} = {value:.4g}" for name, value in state.best.hyperparameters.items())
-    if "gamma" in state.best.hyperparameters:
+    found = ", ".join(
+        f"{name} = {value:.4g}" for name, value in state.posterior.hyperparameters.items()
+    )
+    if "gamma" in state.posterior.hyperparameters:
         found += " (gamma is the effective number of parameters)"
-    if state.method in _BAYESIAN:
+    if state.method.bayesian:
         yield "Prior", f"{state.model.prior!r}{': ' * bool(found)}{found}."
     elif found:
         yield "Settings", f"{found}."
-    yield from (note for note in state.notes.items() if note[0] != "Noise")
+    yield from (note for note in state.method.notes.items() if note[0] != "Noise")
     for finding in findings(state):
         yield "Warning", finding
 
 
 def _noise(state: State) -> str:
-    best, factor = state.best, state.digest.factor
+    best, factor = state.posterior, state.factor
     if not best.dof:
         return "unknown. The curve interpolates the points, so there are no error bars."
-    varies = factor.noise_kind in ("weights", "sigmas")
+    varies = state.noise.stated.kind in ("weights", "sigmas")
     size = f"standard deviation {best.noise:.4g}{' at average precision' * varies}"
     if factor.noise_known:
         return f"{size}, as stated."

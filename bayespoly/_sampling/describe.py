@@ -3,17 +3,19 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from bayespoly._data.retained import Retained
+from bayespoly._model.candidates import Family
 from bayespoly._model.copies import copies_note
-from bayespoly._model.model import Model
-from bayespoly._model.state import SAMPLING, State
+from bayespoly._model.state import State
+from bayespoly._noise.noise import Noise
 from bayespoly._posterior.draws import Draws
 from bayespoly._sampling.convergence import Convergence
 from bayespoly._sampling.degrees import Search
+from bayespoly._sampling.method import Sampling
 from bayespoly._sampling.setting import Setting
 
 
@@ -21,37 +23,36 @@ def describe(search: Search, idata_options: Mapping[str, Any]) -> State:
     setting, selection = search.setting, search.selection
     model = setting.model
     if len(selection.degrees) == 1 < len(setting.candidates):
-        model = Model(model.prior, tuple(selection.degrees.tolist()))
+        model = replace(model, degrees=tuple(selection.degrees.tolist()), degree_prior=None)
     plausible = selection.degrees[selection.plausible].tolist()
     checks = {d: run.convergence for d, run in search.runs.items() if d in plausible}
     convergence = Convergence.worst(
         c for d, c in checks.items() if d == search.best or not c.usable
     )
-    posteriors = {degree: search.posterior(degree) for degree in plausible}
-    details = {
-        "likelihood": "student" if setting.student else "normal",
-        "noise_degree": setting.noise_degree,
-        "x_sigma": setting.kind.x_errors,
-        "chains": search.options.chains,
-        "convergence": convergence._asdict(),
-        "log_evidence_error": [estimate.error for estimate in search.evidence.values()],
-        "idata": dict(idata_options),
-    }
-    state = State(
-        setting.digest, model, selection, dict(posteriors), Retained.of(setting.data), SAMPLING
-    )
-    notes = {"Noise": _noise(setting, posteriors[state.degree]), **copies_note(setting.data)}
-    effort = search.runs[state.degree].effort
+    noise = Noise.as_stated(setting.data.noise)
+    posteriors = {d: replace(search.posterior(d), noise_model=noise) for d in plausible}
+    notes = {"Noise": _noise(setting, posteriors[search.best]), **copies_note(setting.data)}
+    effort = search.runs[search.best].effort
     chains = f"{effort.chains} chain{'s' * (effort.chains > 1)} of {effort.draws:,} draws"
     notes["Sampler"] = f"NUTS, {chains}. {convergence} {convergence.advice()}".strip()
-    if np.isfinite((evidence := search.evidence[state.degree]).value):
+    if np.isfinite((evidence := search.evidence[search.best]).value):
         notes["Sampler"] += f" Log evidence {evidence.value:.3f} ± {evidence.error:.3f}."
-    return replace(state, notes=notes, details=details)
+    method = Sampling(
+        notes,
+        chains=search.options.chains,
+        convergence=convergence._asdict(),
+        log_evidence_error=[estimate.error for estimate in search.evidence.values()],
+        idata=dict(idata_options),
+    )
+    by_degree = {degree: estimate.value for degree, estimate in search.evidence.items()}
+    family = Family(model, noise, setting.factor, by_degree, posteriors=dict(posteriors))
+    retained = Retained.of(setting.data)
+    return State(setting.data.variables, model, (family,), selection, retained, method)
 
 
 def warn_unless_converged(state: State) -> None:
     """To be called from the function that the user called."""
-    convergence = Convergence(**state.details["convergence"])
+    convergence = Convergence(**cast(Sampling, state.method).convergence)
     if not convergence.passed:
         message = f"The sampler's checks failed: {convergence} {convergence.advice()}"
         warnings.warn(message, stacklevel=3)

@@ -2,19 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from bayespoly._data.options import read_positive, read_whole
 from bayespoly._fit import Fit
-from bayespoly._posterior.contract import Sample
-from bayespoly._posterior.distribution import Distribution
-from bayespoly._posterior.empirical import Empirical
+from bayespoly._posterior.contract import Posterior, Sample
 from bayespoly._posterior.pointwise import Pointwise
 from bayespoly._posterior.true_x import nodes_of
-from bayespoly._types import Array, Data, Index, Integers, Seed
+from bayespoly._sampling.method import Sampling
+from bayespoly._types import Array, Integers, Seed
 
 if TYPE_CHECKING:
     from bayespoly._sampling.degrees import Search
@@ -34,7 +33,7 @@ class SampledFit(Fit):
     @cached_property
     def idata(self) -> Any:
         """The chains of the most probable degree, in the installed ArviZ's own format."""
-        return self.to_arviz(**({} if self._search is None else self._state.details["idata"]))
+        return self.to_arviz(**({} if self._search is None else self._method.idata))
 
     @cached_property
     def model(self) -> Any:
@@ -51,31 +50,17 @@ class SampledFit(Fit):
 
         They are those of the most probable degree, and of any other whose chains failed badly.
         """
-        return dict(self._state.details["convergence"])
+        return dict(self._method.convergence)
 
     @property
     def log_evidence_error(self) -> Array:
         """The standard error of each entry of `selection.log_evidence`."""
-        return np.array(self._state.details["log_evidence_error"], dtype=float)
+        return np.array(self._method.log_evidence_error, dtype=float)
 
     @property
     def noise_dof(self) -> float:
         """The posterior median of the noise's degrees of freedom; infinite if it is normal."""
         return float(np.median(self._draws.noise_dof))
-
-    def noise(self, x: Data) -> Distribution:
-        """The distribution of the noise's scale at `x`, for a point of average precision."""
-        points, shape = self._state.variables.points(x)
-        average = self._state.average
-        sample = average.draw(len(self._draws.coef), np.random.default_rng(0))
-
-        def marginals(index: Index) -> Empirical:
-            return Empirical.of(sample.noise_at(self._rows(points[index])).T)
-
-        def draw(count: int, rng: np.random.Generator) -> Array:
-            return average.draw(count, rng).noise_at(self._rows(points))
-
-        return Distribution(marginals, shape, average.block, _draw=draw)
 
     def outliers(self, threshold: float | None = None) -> Integers:
         """The positions, in the arrays that were passed, of the points far from the curve.
@@ -89,10 +74,14 @@ class SampledFit(Fit):
         data, average = self._state.require_data("outliers()"), self._state.average
         if threshold is None:
             threshold = max(3, -ndtri(0.025 / len(data.y)))
-        sample = average.draw(201, np.random.default_rng(0))
-        residuals = Pointwise(sample, average.design, data, nodes_of(data)).standardised()
-        # Gross outliers make the tails heavy and the scale small; this width is steadier.
-        residuals /= stdtrit(sample.noise_dof, ndtr(1))[:, None]
+        nodes = nodes_of(data)
+
+        def standardised(_: Posterior, sample: Sample) -> Array:
+            residuals = Pointwise(sample, average.design, data, nodes).standardised()
+            # Gross outliers make the tails heavy and the scale small; this width is steadier.
+            return np.asarray(residuals / stdtrit(sample.noise_dof, ndtr(1))[:, None])
+
+        residuals = average.simulate(201, np.random.default_rng(0), standardised)
         far = np.abs(np.median(residuals, axis=0)) > read_positive(threshold, "threshold")
         return np.asarray(data.rows[far])
 
@@ -108,12 +97,12 @@ class SampledFit(Fit):
                 self._state.at_degree(degree),
                 self.log_evidence_error[self.selection.best],
             )
-            details = {**state.details, "log_evidence_error": [float(error)]}
-            return replace(self, _state=replace(state, details=details))
+            method = replace(self._method, log_evidence_error=[float(error)])
+            return replace(self, _state=replace(state, method=method))
         from bayespoly._sampling.describe import describe, warn_unless_converged
 
         search = self._search.only(degree)
-        state = describe(search, self._state.details["idata"])
+        state = describe(search, self._method.idata)
         if degree not in self._search.led:
             warn_unless_converged(state)
         return replace(self, _state=state, _search=search)
@@ -141,7 +130,7 @@ class SampledFit(Fit):
         from bayespoly._report.arviz import assemble
 
         whole = self._draws
-        index = np.arange(len(whole.coef)).reshape(self._state.details["chains"], -1)
+        index = np.arange(len(whole.coef)).reshape(self._method.chains, -1)
         for axis, (name, count) in enumerate({"chains": chains, "draws": draws}.items()):
             if count is not None and read_whole(count, name, 1) > index.shape[axis]:
                 raise ValueError(f"The fit has {index.shape[axis]} {name}. Sample again for more.")
@@ -161,7 +150,11 @@ class SampledFit(Fit):
         return {name: value for name, value in vars(self).items() if name not in ("idata", "model")}
 
     @property
+    def _method(self) -> Sampling:
+        return cast(Sampling, self._state.method)
+
+    @property
     def _draws(self) -> Sample:
-        draws = self._state.best
+        draws = self._state.posterior
         assert isinstance(draws, Sample)
         return draws

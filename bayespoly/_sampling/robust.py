@@ -26,7 +26,7 @@ def guess_inliers(setting: Setting, degree: int, earlier: Mask | None) -> list[M
     x, y = setting.data.x, setting.data.y - np.median(setting.data.y)
     with np.errstate(over="ignore"):
         y = np.clip(y / (np.median(np.abs(y)) or np.abs(y).max() or 1), -FARTHEST, FARTHEST)
-    matrix = setting.digest.factor.design.up_to(degree).matrix(x)
+    matrix = setting.factor.design.up_to(degree).matrix(x)
     matrix, y = matrix * setting.root_precision[:, None], y * setting.root_precision
     (count, size), everything = matrix.shape, np.ones(len(y), dtype=bool)
     if count < size + 3:

@@ -8,10 +8,11 @@ from bayespoly._data.axes import in_days
 from bayespoly._data.observations import observe
 from bayespoly._data.options import MAX_DEGREE, Degrees, check_choice, read_whole
 from bayespoly._data.retained import Retained
+from bayespoly._engine.factor import Factor
 from bayespoly._model.chunks import is_chunked
 from bayespoly._model.copies import without_copies
-from bayespoly._model.digest import Digest
 from bayespoly._model.model import Model
+from bayespoly._noise.rows import Rows
 from bayespoly._sampling.fit import SampledFit
 from bayespoly._sampling.options import Options
 from bayespoly._sampling.setting import Setting
@@ -108,8 +109,9 @@ def sample(
     x_sigma = None if x_sigma is None else in_days(x_sigma, "x_sigma")
     data = observe(x, y, sigma=sigma, weights=weights, missing=missing, x_sigma=x_sigma)
     data = without_copies(Retained.of(data).get() or data, model)
-    digest = Digest.of(data, model.highest_degree(data.x.shape[1])).passing(through)
-    setting = Setting(data, digest, model, likelihood == "student", noise_degree)
+    model = model.passing(through, data.variables)
+    factor = Factor.of(Rows.of(data), model.design(data.x))
+    setting = Setting(data, factor, model, likelihood == "student", noise_degree)
     setting.check_size()
 
     from bayespoly._sampling.degrees import Search
@@ -119,5 +121,5 @@ def sample(
     idata = {"log_likelihood": log_likelihood, "posterior_predictive": posterior_predictive}
     state = describe(search, idata | {"seed": int(rng.integers(2**53))})
     warn_unless_converged(state)
-    state.warn_if_still_rising()
+    state.warn()
     return SampledFit(state, _search=search)

@@ -9,9 +9,9 @@ from bayespoly._data.columns import refuse
 from bayespoly._data.observations import Observations, step_of
 from bayespoly._engine.factor import Factor
 from bayespoly._engine.problem import Problem
-from bayespoly._model.digest import Digest
 from bayespoly._model.model import Model
 from bayespoly._model.selection import prior_weights
+from bayespoly._noise.rows import Rows
 from bayespoly._posterior.pointwise import Nodes
 from bayespoly._posterior.true_x import nodes_of
 from bayespoly._sampling.inputs import Kind
@@ -27,7 +27,7 @@ MAX_DESIGN = 50_000_000
 @dataclass(frozen=True, eq=False)
 class Setting:
     data: Observations
-    digest: Digest
+    factor: Factor
     model: Model
     student: bool
     noise_degree: int
@@ -66,11 +66,11 @@ class Setting:
     @property
     def noise_stated(self) -> bool:
         prior = self.model.prior
-        return self.digest.factor.noise_known or (isinstance(prior, Gaussian) and bool(prior.beta))
+        return self.factor.noise_known or (isinstance(prior, Gaussian) and bool(prior.beta))
 
     @property
     def noise_terms(self) -> Design:
-        return self.digest.factor.design.up_to(self.noise_degree)
+        return self.factor.design.up_to(self.noise_degree)
 
     @cached_property
     def nodes(self) -> Nodes:
@@ -91,8 +91,8 @@ class Setting:
 
     @cached_property
     def candidates(self) -> Integers:
-        factor, count = self.digest.factor, len(self.data.y)
-        problem = Problem.of(factor, self.digest.through)
+        factor, count = self.factor, len(self.data.y)
+        problem = Problem.of(factor, self.model.through)
         degrees = self.model.candidates(problem, factor.distinct)
         prior_weights(degrees, self.model.degree_prior)  # A wrong length is refused now.
         # Unless the prior scales with the noise, an interpolating curve leaves it undefined.
@@ -115,7 +115,7 @@ class Setting:
         # The default candidates are weighed from the lowest up, and seldom far.
         highest = int(self.candidates.max() if self.model.degrees else self.candidates[:6].max())
         count = len(self.data.y)
-        terms = self.digest.factor.design.up_to(highest).size + self.noise_terms.size
+        terms = self.factor.design.up_to(highest).size + self.noise_terms.size
         if terms > MAX_SAMPLED_TERMS:
             raise ValueError(
                 f"The model has {terms:,} terms, and sampling is limited to {MAX_SAMPLED_TERMS}. "
@@ -130,10 +130,10 @@ class Setting:
 
     def problem(self, degree: int, inliers: Mask | None = None) -> Problem:
         """The closed form's problem. Outliers are left out, so that they set none of its scales."""
-        factor = self.digest.factor
+        factor = self.factor
         if inliers is not None and not inliers.all():
-            factor = Factor.of(self.data.only(inliers), degree).widened(factor.design.up_to(degree))
-        return Problem.of(factor, self.digest.through).up_to(degree)
+            factor = Factor.of(Rows.of(self.data.only(inliers)), factor.design.up_to(degree))
+        return Problem.of(factor, self.model.through).up_to(degree)
 
     @cached_property
     def root_precision(self) -> Array:

@@ -143,7 +143,7 @@ class Target:
         unseen_rows = count - len(rows.y)
         constant = (
             np.linalg.slogdet(frame.root[frame.varies])[1]
-            + setting.digest.factor.log_precision / 2
+            + setting.factor.log_precision / 2
             - (count - flat) * np.log(self.problem.unit[0])
             - np.log(self.row_noise(frame, rows)).sum()
             - unseen_rows * frame.centre[size]

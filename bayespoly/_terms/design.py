@@ -1,5 +1,6 @@
 """What a design must do, whatever its terms are."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -94,6 +95,10 @@ class Design(ABC):
         """Half of each input's range; for an input that never varies, its own size."""
         ends = zip(self.lower.tolist(), self.upper.tolist(), strict=True)
         return np.array([b / 2 - a / 2 or abs(a) or 1.0 for a, b in ends])
+
+    def covering(self, size: int) -> Self:
+        """The lowest degree that has at least `size` terms."""
+        return next(d for d in map(self.up_to, itertools.count()) if d.size >= size)
 
     def over(self, points: Array) -> Self:
         """The same terms on the smallest box that holds the points."""

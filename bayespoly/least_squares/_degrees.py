@@ -9,11 +9,12 @@ from scipy.linalg import solve_triangular
 
 from bayespoly._data.observations import Observations
 from bayespoly._data.options import Degrees, read_degrees
+from bayespoly._engine.factor import Factor
 from bayespoly._engine.problem import Problem
-from bayespoly._model.digest import Digest
 from bayespoly._model.model import Model
+from bayespoly._noise.rows import Rows
 from bayespoly._types import Array, Data, Integers, Mask
-from bayespoly.least_squares._validation import Family, Validation
+from bayespoly.least_squares._validation import Smoothers, Validation
 from bayespoly.priors import Smooth
 from bayespoly.priors._flat import determined
 
@@ -23,18 +24,19 @@ class Ladder:
     """The scores of the candidate degrees, in rising order; NaN where a score has no meaning."""
 
     data: Observations
-    digest: Digest
+    factor: Factor
+    model: Model
     problem: Problem
     degrees: Integers
 
     @classmethod
     def of(cls, data: Observations, degrees: Degrees, through: Data) -> "Ladder":
         """By default, with the candidates of `bp.fit`."""
-        model = Model(Smooth(), read_degrees(degrees, "degrees"))
-        digest = Digest.of(data, model.highest_degree(data.x.shape[1])).passing(through)
-        problem = Problem.of(digest.factor, digest.through)
-        candidates = np.sort(model.candidates(problem, digest.factor.distinct))
-        return cls(data, digest, problem, candidates)
+        model = Model(Smooth(), read_degrees(degrees, "degrees")).passing(through, data.variables)
+        factor = Factor.of(Rows.of(data), model.design(data.x))
+        problem = Problem.of(factor, model.through)
+        candidates = np.sort(model.candidates(problem, factor.distinct))
+        return cls(data, factor, model, problem, candidates)
 
     @property
     def count(self) -> int:
@@ -49,7 +51,7 @@ class Ladder:
         """The weighted sum of squared residuals, in the factor's unit."""
         problem = self.problem
         tails = _tails(problem.target[0]) + problem.misfit
-        solvable = _solvable(problem, self.digest.factor.distinct, self.degrees)
+        solvable = _solvable(problem, self.factor.distinct, self.degrees)
         return np.where(solvable, tails[self.sizes], np.nan)
 
     @property
@@ -61,7 +63,7 @@ class Ladder:
         return np.asarray(self.problem.unit * np.sqrt(self.squares / self.count))
 
     def r2(self) -> Array:
-        factor = self.digest.factor
+        factor = self.factor
         about_mean = _tails(factor.projection)[1] + factor.residual**2
         if not about_mean:
             return np.where(np.isnan(self.squares), np.nan, self.exact)  # As in metrics.r2.
@@ -93,7 +95,9 @@ class Ladder:
         return self._validation(self.degrees)
 
     def _validation(self, degrees: Integers) -> Validation:
-        return Validation(self.data, self.digest, partial(_nested_fits, degrees=degrees))
+        return Validation(
+            self.data, self.factor, self.model, partial(_nested_fits, self.model, degrees)
+        )
 
     def _deviance(self) -> Array:
         """−2 log likelihood at its maximum."""
@@ -122,10 +126,10 @@ def _solvable(problem: Problem, distinct: int, degrees: Integers) -> Mask:
     return np.arange(len(degrees)) < bisect_left(degrees.tolist(), True, key=fails)
 
 
-def _nested_fits(digest: Digest, degrees: Integers) -> Family:
+def _nested_fits(model: Model, degrees: Integers, factor: Factor) -> Smoothers:
     """In the basis that is orthonormal on the data, each degree adds terms and changes none."""
-    problem = Problem.of(digest.factor, digest.through)
-    solvable = _solvable(problem, digest.factor.distinct, degrees)
+    problem = Problem.of(factor, model.through)
+    solvable = _solvable(problem, factor.distinct, degrees)
     problem = problem.up_to(int(degrees[solvable].max(initial=degrees[0])))
     size = problem.size if solvable.any() else 0
     inverse = np.zeros((problem.size, size))
@@ -135,4 +139,4 @@ def _nested_fits(digest: Digest, degrees: Integers) -> Family:
     included = (np.arange(size) < problem.sizes(degrees)[:, None]).astype(float)
     curves = problem.origin + problem.unit * ((included * problem.target[:, :size]) @ components)
     curves[~solvable] = np.nan
-    return Family(problem.design, curves, components, partial(np.matmul, included))
+    return Smoothers(problem.design, curves, components, partial(np.matmul, included))

@@ -11,11 +11,22 @@ from scipy.linalg import solve_triangular
 from bayespoly._data.options import read_positive, read_whole
 from bayespoly._engine.factor import Factor
 from bayespoly._fit import Fit, solve
+from bayespoly._model.method import Method
 from bayespoly._posterior.student import Interpolant, StudentT
 from bayespoly._types import Array, Data, Missing
 from bayespoly.least_squares._ordinary import one_degree
 from bayespoly.least_squares._units import near_one
 from bayespoly.priors import Flat
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Descent(Method):
+    name = "gradient descent"
+    bayesian = from_factor = False
+
+    cost_history: list[float]
+    converged: bool
+    rate: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,22 +36,26 @@ class DescentFit(Fit):
     @property
     def cost_history(self) -> Array:
         """The cost Σ(h(x) − y)² / 2n at the start, and then after each iteration."""
-        return np.array(self._state.details["cost_history"])
+        return np.array(self._descent.cost_history, dtype=float)
 
     @property
     def converged(self) -> bool:
         """Whether the curve came within `tol` of the least-squares curve."""
-        return bool(self._state.details["converged"])
+        return self._descent.converged
 
     @property
     def iterations(self) -> int:
         """The number of steps taken."""
-        return len(self._state.details["cost_history"]) - 1
+        return len(self._descent.cost_history) - 1
 
     @property
     def rate(self) -> float:
         """The learning rate, as it was given or chosen."""
-        return float(self._state.details["rate"])
+        return self._descent.rate
+
+    @property
+    def _descent(self) -> Descent:
+        return cast(Descent, self._state.method)
 
 
 def gradient_descent(
@@ -94,7 +109,7 @@ def gradient_descent(
     tol = 0.0 if tol == 0 else read_positive(tol, "tol")
     noise = {"sigma": sigma, "weights": weights, "noise_cov": noise_cov}
     state = solve(x, y, one_degree(Flat(), degree), missing=missing, **noise)
-    factor = state.digest.factor
+    factor = state.factor
     to_chebyshev, to_powers = _features(factor, standardize)
     matrix = factor.triangle @ to_chebyshev
     rate = _safe_rate(rate, float(np.linalg.norm(matrix, 2)) ** 2 / factor.count)
@@ -123,16 +138,11 @@ def gradient_descent(
         costs = (excess + factor.residual**2) / (2 * factor.count) * factor.unit * factor.unit
         powers = origin + factor.unit * (to_powers @ reached)
     mean = origin + factor.unit * (to_chebyshev @ reached)
-    return DescentFit(
-        replace(
-            state,
-            method="gradient descent",
-            posteriors={state.degree: replace(cast(StudentT | Interpolant, state.best), mean=mean)},
-            powers=powers,
-            notes={"Descent": outcome},
-            details={"cost_history": costs.tolist(), "converged": converged, "rate": rate},
-        )
+    posterior = replace(cast(StudentT | Interpolant, state.posterior), mean=mean)
+    method = Descent(
+        {"Descent": outcome}, cost_history=costs.tolist(), converged=converged, rate=rate
     )
+    return DescentFit(state.with_posterior(posterior, method=method, powers=powers))
 
 
 def _features(factor: Factor, standardize: bool) -> tuple[Array, Array]:

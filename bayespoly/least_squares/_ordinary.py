@@ -1,16 +1,23 @@
 """Least squares at one degree."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayespoly._data.options import read_degrees
 from bayespoly._fit import Fit, solve
+from bayespoly._model.method import Method
 from bayespoly._model.model import Model
 from bayespoly._model.state import State
 from bayespoly._types import Data, Missing
 from bayespoly.least_squares._refine import refined
 from bayespoly.priors import Flat, Prior
+
+
+@dataclass(frozen=True, eq=False)
+class LeastSquares(Method):
+    name = "least squares"
+    bayesian = False
 
 
 def fit(
@@ -65,4 +72,4 @@ def one_degree(prior: Prior, degree: int) -> Model:
 
 def as_least_squares(state: State) -> State:
     """From the closed form under a flat prior."""
-    return replace(refined(state), method="least squares")
+    return replace(refined(state), method=LeastSquares())

@@ -8,6 +8,7 @@ the residual, and the coefficients stay doubled until they are in raw powers.
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from scipy.linalg import cho_solve, lapack, solve_triangular
@@ -34,7 +35,7 @@ _EPSILON = np.finfo(float).eps
 
 def refined(state: State) -> State:
     """The state of a flat prior, with the digits restored that float64 may have lost."""
-    factor = state.digest.factor
+    factor = state.factor
     tolerance = next((t for points, t in _TOLERANCES if factor.count <= points), None)
     if tolerance is None or factor.count * factor.design.size**2 > _MAX_WORK:
         return state
@@ -43,7 +44,7 @@ def refined(state: State) -> State:
     with np.errstate(all="ignore"):  # Raw powers may overflow; then there is nothing to restore.
         rough = _Rough.of(state)
         lost = rough.coef_error > tolerance * np.abs(rough.powers)
-        if len(through := state.digest.through):
+        if len(through := state.model.through):
             lost[0] &= through[:, :-1].any(axis=1).all()  # A point at x = 0 gives the intercept.
         if not lost.any() and _EPSILON * (rough.condition + rough.cancellation) < tolerance:
             return state
@@ -64,7 +65,7 @@ class _Rough:
 
     @classmethod
     def of(cls, state: State) -> "_Rough":
-        problem, factor, best = state.problem, state.digest.factor, state.best
+        problem, factor, best = state.problem, state.factor, state.posterior
         spread = _inverse(problem.triangle[0])
         if problem.directions is not None:
             spread = problem.directions @ spread
@@ -100,7 +101,7 @@ class _Refinement:
         return terms_at(design, self.data.x / units)
 
     def result(self) -> State:
-        state, unit = self.state, self.state.digest.factor.unit
+        state, unit = self.state, self.state.factor.unit
         coef, squares = self._converge()
         design, units = self._scaled
         to_powers = terms_in_powers(design)
@@ -111,23 +112,25 @@ class _Refinement:
         # What is left of a coefficient that is truly zero.
         powers[np.abs(powers) < 16 * _EPSILON * self.rough.coef_error] = 0
 
-        best, mean = state.best, unit * coef.high
+        best, mean = state.posterior, unit * coef.high
         if not best.dof:
-            return replace(state, posteriors={state.degree: Interpolant(mean)}, powers=powers)
+            return state.with_posterior(replace(cast(Interpolant, best), mean=mean), powers=powers)
         noise = best.noise if best.dof == math.inf else unit * math.sqrt(squares / best.dof)
         spread, root = self.rough.spread, None
         if self.rough.condition > _WELL_CONDITIONED:
             correction = self._correction()
             root = _product(to_powers, spread) @ correction * (noise / unit)
             spread, root = spread @ correction, np.ldexp(root, exponents[:, None])
-        posterior = StudentT(mean, noise * spread, best.dof, noise)
-        return replace(state, posteriors={state.degree: posterior}, powers=powers, powers_root=root)
+        posterior = StudentT(
+            mean, noise * spread, best.dof, noise, best.hyperparameters, state.noise
+        )
+        return state.with_posterior(posterior, powers=powers, powers_root=root)
 
     def _converge(self) -> tuple[Doubled, float]:
         """The Chebyshev coefficients, and the weighted sum of squares that they leave."""
-        factor = self.state.digest.factor
+        factor = self.state.factor
         y = Doubled.of(self.data.y / factor.unit)
-        coef = Doubled.of(self.state.best.mean / factor.unit)
+        coef = Doubled.of(self.state.posterior.mean / factor.unit)
         negligible = 16 * _EPSILON**2 * math.sqrt(factor.count) * np.abs(coef.high).sum()
         last = math.inf
         for _ in range(_MAX_STEPS):
@@ -143,17 +146,17 @@ class _Refinement:
 
     def _step(self, coef: Doubled, gradient: Doubled) -> Array:
         """Newton's step, which also closes what gap there is to the exact points."""
-        digest, spread = self.state.digest, self.rough.spread
-        if not len(digest.through):
+        factor, through, spread = self.state.factor, self.state.model.through, self.rough.spread
+        if not len(through):
             return np.asarray(spread @ (gradient.high @ spread))
         design, units = self._scaled
-        terms = terms_at(design, digest.through[:, :-1] / units)
-        gap = Doubled.of(digest.through[:, -1] / digest.factor.unit) - terms.dot(coef[:, None], 0)
+        terms = terms_at(design, through[:, :-1] / units)
+        gap = Doubled.of(through[:, -1] / factor.unit) - terms.dot(coef[:, None], 0)
         inverse = np.linalg.pinv(terms.high)
         closing = gap.high @ inverse
         # The exact points bear a part of the gradient that never vanishes: Lagrange's multipliers.
         gradient -= terms.dot(Doubled.of(inverse @ gradient.high), axis=1)
-        remaining = gradient.high - digest.factor.triangle @ closing @ digest.factor.triangle
+        remaining = gradient.high - factor.triangle @ closing @ factor.triangle
         return np.asarray(closing + spread @ (remaining @ spread))
 
     def _weigh(self, residual: Doubled) -> Doubled:

@@ -10,17 +10,19 @@ import numpy as np
 
 from bayespoly._data.observations import Observations, observe
 from bayespoly._engine.conditioned import Conditioned, condition_on_one
+from bayespoly._engine.factor import Factor
 from bayespoly._engine.problem import Problem
 from bayespoly._engine.solver import Cells
 from bayespoly._fit import Fit, solve
-from bayespoly._model.digest import Digest
+from bayespoly._model.method import Method
+from bayespoly._model.model import Model
 from bayespoly._model.state import State
+from bayespoly._noise.rows import Rows
 from bayespoly._numerics.maximum import refine_maximum
-from bayespoly._posterior.student import Interpolant
 from bayespoly._types import Array, Data, Missing
 from bayespoly.least_squares._ordinary import one_degree
 from bayespoly.least_squares._refine import refined
-from bayespoly.least_squares._validation import Family, Validation
+from bayespoly.least_squares._validation import Smoothers, Validation
 from bayespoly.priors import Flat, Prior
 from bayespoly.priors._powers import effective_parameters, log_penalty_range, on_powers, raw_powers
 
@@ -53,6 +55,12 @@ class Ridge(Prior):
         cell = Cells(shape, scale[:, None, None])
         gamma = effective_parameters(problem, shape, scale)
         return condition_on_one(problem, cell, penalty=penalty, gamma=gamma)
+
+
+@dataclass(frozen=True, eq=False)
+class RidgeRegression(Method):
+    name = "ridge"
+    bayesian = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,19 +119,16 @@ def ridge(
     model, notes = one_degree(prior, degree), {}
     if penalty is None:
         data = observe(x, y, missing=missing, **noise)
-        digest = Digest.of(data, model.highest_degree(data.x.shape[1])).passing(through)
-        chosen, error = _choose_penalty(data, digest, prior.penalize_intercept)
+        model = model.passing(through, data.variables)
+        chosen, error = _choose_penalty(data, model, prior.penalize_intercept)
         prior = replace(prior, penalty=chosen)
-        state = State.solve(digest, replace(model, prior=prior), data)
+        state = State.solve(data, replace(model, prior=prior))
         notes["Penalty"] = f"chosen by leave-one-out, whose RMS error is {error:.4g}."
     else:
         state = solve(x, y, model, through=through, missing=missing, **noise)
     if not prior.penalty:
         state = refined(state)
-    if isinstance(state.best, Interpolant):
-        best = replace(state.best, hyperparameters={"penalty": prior.penalty})
-        state = replace(state, posteriors={state.degree: best})
-    return RidgeFit(replace(state, method="ridge", notes=notes))
+    return RidgeFit(replace(state, method=RidgeRegression(notes)))
 
 
 def _read_penalty(penalty: float) -> float:
@@ -136,18 +141,21 @@ def _read_penalty(penalty: float) -> float:
 
 
 def _choose_penalty(
-    data: Observations, digest: Digest, penalize_intercept: bool
+    data: Observations, model: Model, penalize_intercept: bool
 ) -> tuple[float, float]:
     """The penalty of least leave-one-out error, and that error."""
     if len(data.y) < 2:
         raise ValueError("One point cannot choose a penalty. Pass more points, or give penalty.")
-    problem, shape, _ = on_powers(Problem.of(digest.factor, digest.through), penalize_intercept)
+    factor = Factor.of(Rows.of(data), model.design(data.x))
+    problem, shape, _ = on_powers(Problem.of(factor, model.through), penalize_intercept)
     at_a_time = max(2**20 // max(problem.size, 1) ** 2, 1)
 
     def errors(log_penalties: Array) -> Array:
         batches = np.array_split(log_penalties, math.ceil(len(log_penalties) / at_a_time))
-        families = (partial(_ridge_fits, np.exp(b / 2), penalize_intercept) for b in batches)
-        return np.concatenate([Validation(data, digest, f).leave_one_out() for f in families])
+        families = (partial(_ridge_fits, np.exp(b / 2), penalize_intercept, model) for b in batches)
+        return np.concatenate(
+            [Validation(data, factor, model, f).leave_one_out() for f in families]
+        )
 
     grid = _log_penalties(problem, shape)
     coarse = errors(grid)
@@ -172,9 +180,9 @@ def _log_penalties(problem: Problem, shape: Array) -> Array:
     return grid[bisect_left(grid.tolist(), True, hi=len(grid) - 1, key=shrinks) :]
 
 
-def _ridge_fits(scales: Array, penalize_intercept: bool, digest: Digest) -> Family:
+def _ridge_fits(scales: Array, penalize_intercept: bool, model: Model, factor: Factor) -> Smoothers:
     """One fit for each √λ, solved together as if they were so many series."""
-    problem, shape, _ = on_powers(Problem.of(digest.factor, digest.through), penalize_intercept)
+    problem, shape, _ = on_powers(Problem.of(factor, model.through), penalize_intercept)
     fits = len(scales)
     copies = replace(problem, noise=np.ones(1)).select(np.zeros(fits, int))
     moments = condition_on_one(copies, Cells(shape, scales[:, None, None])).moments()
@@ -183,4 +191,4 @@ def _ridge_fits(scales: Array, penalize_intercept: bool, digest: Digest) -> Fami
     def gather(parts: Array) -> Array:
         return np.asarray(parts.reshape(fits, problem.size, parts.shape[1]).sum(axis=1))
 
-    return Family(problem.design, moments.mean, components, gather)
+    return Smoothers(problem.design, moments.mean, components, gather)

@@ -2,19 +2,19 @@
 
 import numbers
 from dataclasses import dataclass, replace
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, cast, get_args
 
 import numpy as np
 
 from bayespoly._data.observations import Observations, observe
 from bayespoly._data.options import Degrees, check_choice, read_whole
 from bayespoly._fit import Fit
-from bayespoly._model.digest import Digest
+from bayespoly._model.method import Method
+from bayespoly._model.model import Model
 from bayespoly._model.state import State
 from bayespoly._types import Array, Data, Integers, Missing, Seed
 from bayespoly.least_squares._degrees import Ladder
-from bayespoly.least_squares._ordinary import as_least_squares, one_degree
-from bayespoly.least_squares._validation import digest_like
+from bayespoly.least_squares._ordinary import LeastSquares, as_least_squares
 from bayespoly.priors import Flat
 
 Criterion = Literal["aic", "aicc", "bic", "loo", "kfold", "holdout"]
@@ -30,6 +30,16 @@ _SPELLINGS: dict[str, Criterion] = {name: name for name in get_args(Criterion)}
 _SPELLINGS |= {"leave-one-out": "loo", "k-fold": "kfold", "hold-out": "holdout"}
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ByCriterion(LeastSquares):
+    criterion: str
+    #: Each candidate degree with its score, or None where that is undefined.
+    scores: list[tuple[int, float | None]]
+
+    def updated(self) -> Method:
+        return LeastSquares()  # The scores do not hold for the new data.
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class SelectedFit(Fit):
     """The least-squares fit of the degree that scored best. Its bands take that degree as given."""
@@ -37,12 +47,12 @@ class SelectedFit(Fit):
     @property
     def criterion(self) -> str:
         """The name of the criterion, such as "aicc"."""
-        return str(self._state.details["criterion"])
+        return self._method.criterion
 
     @property
     def scores(self) -> dict[int, float]:
         """The score of each candidate degree: lower is better, and NaN is undefined."""
-        return {d: np.nan if s is None else s for d, s in self._state.details["scores"]}
+        return {d: np.nan if s is None else s for d, s in self._method.scores}
 
     def at_degree(self, degree: int) -> Self:
         """The least-squares fit of one of the candidate degrees, to all the data."""
@@ -54,8 +64,16 @@ class SelectedFit(Fit):
             )
         if degree == self.degree:
             return self
-        other = _refit(state.require_data("at_degree"), state.digest, degree)
-        return replace(self, _state=replace(other, details=state.details))
+        other = _refit(state.require_data("at_degree"), state.model, degree)
+        return replace(self, _state=replace(other, method=replace(state.method, notes={})))
+
+    def update(self, x: Data, y: Data, **options: Any) -> Fit:
+        """As `Fit.update`. The result keeps this degree, and has no scores."""
+        return Fit(self._state).update(x, y, **options)
+
+    @property
+    def _method(self) -> ByCriterion:
+        return cast(ByCriterion, self._state.method)
 
 
 def select(
@@ -124,16 +142,14 @@ def select(
 
     degree = _winner(ladder, scores, _NAMES[criterion])
     pairs = zip(ladder.degrees.tolist(), scores.tolist(), strict=True)
-    listed = [[d, score if np.isfinite(score) else None] for d, score in pairs]
+    listed = [(d, score if np.isfinite(score) else None) for d, score in pairs]
     shown = ", ".join(f"{d}: {'undefined' if s is None else format(s, '.6g')}" for d, s in listed)
     notes = {
         "Degree": f"{degree}, chosen by {_NAMES[criterion]}. The error bars take it as given.",
         "Scores": f"{shown}.",
     }
-    state = _refit(data, ladder.digest, degree)
-    return SelectedFit(
-        replace(state, notes=notes, details={"criterion": criterion, "scores": listed})
-    )
+    method = ByCriterion(notes, criterion=criterion, scores=listed)
+    return SelectedFit(replace(_refit(data, ladder.model, degree), method=method))
 
 
 def _winner(ladder: Ladder, scores: Array, name: str) -> int:
@@ -149,9 +165,8 @@ def _winner(ladder: Ladder, scores: Array, name: str) -> int:
     return int(ladder.degrees[np.where(eligible, scores, np.inf).argmin()])
 
 
-def _refit(data: Observations, like: Digest, degree: int) -> State:
-    digest = digest_like(like, data, degree)
-    return as_least_squares(State.solve(digest, one_degree(Flat(), degree), data))
+def _refit(data: Observations, like: Model, degree: int) -> State:
+    return as_least_squares(State.solve(data, Model(Flat(), (degree,), through=like.through)))
 
 
 def _folds(count: int, folds: int, seed: Seed) -> list[Integers]:

@@ -1,4 +1,4 @@
-"""The error of a family of linear fits at points that they have not seen."""
+"""The error of a smoothers of linear fits at points that they have not seen."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -7,9 +7,10 @@ import numpy as np
 from scipy.linalg import cho_solve, lapack
 
 from bayespoly._data.observations import Observations
-from bayespoly._data.uncertainty import Noise
+from bayespoly._data.uncertainty import Uncertainty
 from bayespoly._engine.factor import Factor
-from bayespoly._model.digest import Digest
+from bayespoly._model.model import Model
+from bayespoly._noise.rows import Rows
 from bayespoly._numerics.arrays import blocks
 from bayespoly._terms.design import Design
 from bayespoly._types import Array, Index, Integers
@@ -19,7 +20,7 @@ _BLOCK = 15_000
 
 
 @dataclass(frozen=True)
-class Family:
+class Smoothers:
     """Linear fits to the same data: one for each degree, or for each penalty."""
 
     design: Design
@@ -36,11 +37,12 @@ class Validation:
     """Root mean squared errors, one per fit, with each point weighted by its precision."""
 
     data: Observations
-    digest: Digest
-    family_of: Callable[[Digest], Family]
+    factor: Factor
+    model: Model
+    smoothers_of: Callable[[Factor], Smoothers]
 
     def on_test(self, test: Observations) -> Array:
-        return self._root_mean(self._squares(self.family_of(self.digest), test), len(test.y))
+        return self._root_mean(self._squares(self.smoothers_of(self.factor), test), len(test.y))
 
     def on_folds(self, folds: Iterable[Integers]) -> Array:
         """Each fold is predicted from all the rows outside it."""
@@ -53,17 +55,17 @@ class Validation:
         Where h is so near 1 that this would lose its digits, the point is left out in earnest.
         There are few such points, since the leverages add up to the number of coefficients.
         """
-        data, family = self.data, self.family_of(self.digest)
+        data, smoothers = self.data, self.smoothers_of(self.factor)
         count = len(data.y)
-        sizes = np.square(family.components).sum(axis=1, keepdims=True)
-        least_slack = np.clip(1e-8 * np.sqrt(count * family.gather(sizes)), 1e-7, 1e-2)
-        least_slack[np.isnan(family.curves[:, 0])] = -np.inf
+        sizes = np.square(smoothers.components).sum(axis=1, keepdims=True)
+        least_slack = np.clip(1e-8 * np.sqrt(count * smoothers.gather(sizes)), 1e-7, 1e-2)
+        least_slack[np.isnan(smoothers.curves[:, 0])] = -np.inf
 
-        squares = np.zeros(len(family.curves))
+        squares = np.zeros(len(smoothers.curves))
         correlated = data.noise.root is not None
-        for rows in blocks(count, count if correlated else _rows_at_a_time(family)):
+        for rows in blocks(count, count if correlated else _rows_at_a_time(smoothers)):
             with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                errors, slack = self._shortcut(family, rows)
+                errors, slack = self._shortcut(smoothers, rows)
                 fragile = np.flatnonzero((slack < least_slack).any(axis=0))
                 errors[:, fragile] = 0
                 squares += _weighted_squares(errors, _precision(data.noise, rows))
@@ -71,15 +73,15 @@ class Validation:
                 squares += self._held_out(np.array([row]))
         return self._root_mean(squares, count)
 
-    def _shortcut(self, family: Family, rows: slice) -> tuple[Array, Array]:
+    def _shortcut(self, smoothers: Smoothers, rows: slice) -> tuple[Array, Array]:
         """The errors on leaving out each of the rows, and 1 − h; both (fits, rows)."""
-        noise, matrix = self.data.noise, family.design.matrix(self.data.x[rows]).T
+        noise, matrix = self.data.noise, smoothers.design.matrix(self.data.x[rows]).T
         residuals, parts = (
-            self._errors(family, matrix, self.data.y[rows]),
-            family.components @ matrix,
+            self._errors(smoothers, matrix, self.data.y[rows]),
+            smoothers.components @ matrix,
         )
         if noise.root is None:
-            leverage = family.gather(np.square(parts, out=parts))
+            leverage = smoothers.gather(np.square(parts, out=parts))
             slack = 1 - (leverage if noise.precision is None else leverage * noise.precision[rows])
             return residuals / slack, slack
         # To leave a point out is to give it a parameter of its own, which moves the curve by this.
@@ -88,52 +90,46 @@ class Validation:
         )
         inverse = lapack.dtrtri(noise.root, lower=True)[0]
         alone = np.einsum("ij,ij->j", inverse, inverse)
-        slack = 1 - family.gather(weighted**2) / alone
-        return residuals + family.gather(parts * weighted) * pulls / (alone * slack), slack
+        slack = 1 - smoothers.gather(weighted**2) / alone
+        return residuals + smoothers.gather(parts * weighted) * pulls / (alone * slack), slack
 
     def _held_out(self, rows: Integers) -> Array:
         others = np.delete(np.arange(len(self.data.y)), rows)
         if not len(others):
             return np.full(1, np.nan)
-        degree = self.digest.factor.design.degree
-        family = self.family_of(digest_like(self.digest, _part(self.data, others), degree))
-        return self._squares(family, _part(self.data, rows))
+        rest = Rows.of(_part(self.data, others))
+        smoothers = self.smoothers_of(Factor.of(rest, self.model.design(rest.x)))
+        return self._squares(smoothers, _part(self.data, rows))
 
-    def _squares(self, family: Family, data: Observations) -> Array:
-        squares = np.zeros(len(family.curves))
-        for rows in blocks(len(data.y), _rows_at_a_time(family)):
+    def _squares(self, smoothers: Smoothers, data: Observations) -> Array:
+        squares = np.zeros(len(smoothers.curves))
+        for rows in blocks(len(data.y), _rows_at_a_time(smoothers)):
             with np.errstate(invalid="ignore", over="ignore"):  # Far outside the data's range.
-                errors = self._errors(family, family.design.matrix(data.x[rows]).T, data.y[rows])
+                errors = self._errors(
+                    smoothers, smoothers.design.matrix(data.x[rows]).T, data.y[rows]
+                )
                 squares += _weighted_squares(errors, _precision(data.noise, rows))
         return squares
 
-    def _errors(self, family: Family, matrix: Array, y: Array) -> Array:
+    def _errors(self, smoothers: Smoothers, matrix: Array, y: Array) -> Array:
         """In the factor's unit, so that their squares stay in range."""
-        unit = self.digest.factor.unit
-        return np.asarray(y / unit - (family.curves / unit) @ matrix)
+        unit = self.factor.unit
+        return np.asarray(y / unit - (smoothers.curves / unit) @ matrix)
 
     def _root_mean(self, squares: Array, count: int) -> Array:
         with np.errstate(over="ignore"):
-            return np.asarray(self.digest.factor.unit * np.sqrt(squares / count))
+            return np.asarray(self.factor.unit * np.sqrt(squares / count))
 
 
-def digest_like(digest: Digest, data: Observations, degree: int) -> Digest:
-    """A digest of other rows or of another degree, through the same exact points."""
-    factor = Factor.of(data, degree)
-    if len(digest.through):
-        factor = factor.widened(factor.design.including(digest.through[:, :-1]))
-    return replace(digest, factor=factor)
-
-
-def _rows_at_a_time(family: Family) -> int:
-    return max(_BLOCK // max(*family.components.shape, len(family.curves)), 256)
+def _rows_at_a_time(smoothers: Smoothers) -> int:
+    return max(_BLOCK // max(*smoothers.components.shape, len(smoothers.curves)), 256)
 
 
 def _weighted_squares(errors: Array, precision: Array | None) -> Array:
     return np.asarray(np.vecdot(errors, errors if precision is None else errors * precision))
 
 
-def _precision(noise: Noise, rows: Index) -> Array | None:
+def _precision(noise: Uncertainty, rows: Index) -> Array | None:
     return None if noise.precision is None else noise.precision[rows]
 
 

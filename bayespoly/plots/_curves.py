@@ -10,19 +10,17 @@ from matplotlib.axes import Axes
 
 from bayespoly._data.observations import Observations
 from bayespoly._data.options import read_whole
-from bayespoly._model.state import CLOSED_FORM
 from bayespoly._questions.curve import Curve
-from bayespoly._questions.regression import Regression
 from bayespoly._types import Array, Data, Seed
 from bayespoly.plots._canvas import PLAIN, add_legend, axes_or_new, framing
 from bayespoly.plots._inputs import draw_profiles, surface
 from bayespoly.plots._points import MAX_MARKERS, draw_points, error_bars
 from bayespoly.plots._ruler import Ruler
-from bayespoly.plots._trace import Trace, as_given, checked, quantity
+from bayespoly.plots._trace import Fitted, Trace, as_given, checked, quantity
 
 
 def fit(
-    fit: Curve,
+    fit: Fitted,
     ax: Axes | None = None,
     *,
     level: float | None = 0.95,
@@ -66,22 +64,23 @@ def fit(
     -------
     Axes
     """
-    state, samples = checked(fit)._state, read_whole(samples, "samples")
+    curve = checked(fit)
+    state, samples = curve.state, read_whole(samples, "samples")
     if state.design.inputs > 1:
         if span is not None or samples or simultaneous:
             state.variables.only_axis("A plot with span, samples or simultaneous")
         if state.design.inputs == 2:
             return surface(fit, ax, level=level, data=data, legend=legend)
-        return draw_profiles(fit, ax, level, legend)
+        return draw_profiles(curve, ax, level, legend)
 
-    ruler = _ruler(fit, span)
-    grid = _grid(fit, ruler)
-    trace = Trace.of(fit, grid, level, observations=True, simultaneous=simultaneous)
-    draws = fit.curve(as_given(state, grid)).rvs(samples, seed) if samples else []
-    held = _observations(fit)
+    ruler = _ruler(curve, span)
+    grid = _grid(curve, ruler)
+    trace = Trace.of(curve, grid, level, observations=True, simultaneous=simultaneous)
+    draws = curve.distribution(as_given(state, grid)).rvs(samples, seed) if samples else []
+    held = _observations(curve)
     ax, x = axes_or_new(ax), ruler.place(grid[:, 0])
     ruler.mark(ax.xaxis)
-    with framing(ax, ruler.ends, _extent(fit, trace, ruler, held)):
+    with framing(ax, ruler.ends, _extent(curve, trace, ruler, held)):
         if data and held is not None:
             _draw_data(ax, ruler, held)
         line = trace.draw(ax, x, color)
@@ -92,15 +91,15 @@ def fit(
             name = None if index else "curves from the posterior"
             opacity = min(0.6, 1.6 / samples**0.5)
             ax.plot(x, draw, color=color, linewidth=0.7, alpha=opacity, label=name)
-        _draw_exact_points(ax, ruler, fit, color)
-    ax.set_ylabel(quantity(fit), **PLAIN)
+        _draw_exact_points(ax, ruler, curve, color)
+    ax.set_ylabel(quantity(curve), **PLAIN)
     if legend:
-        add_legend(ax, {line: _describe(fit) if label is None else str(label)})
+        add_legend(ax, {line: _describe(curve) if label is None else str(label)})
     return ax
 
 
 def overlay(
-    fits: Mapping[Any, Curve] | Iterable[Curve],
+    fits: Mapping[Any, Fitted] | Iterable[Fitted],
     ax: Axes | None = None,
     *,
     level: float | None = None,
@@ -127,8 +126,8 @@ def overlay(
     if isinstance(fits, Mapping):
         named = [(str(name), checked(each)) for name, each in fits.items()]
     else:
-        named = [(_describe(checked(each)), each) for each in fits]
-    kinds = {each._state.variables.only_axis("overlay").kind for _, each in named}
+        named = [(_describe(each), each) for each in map(checked, fits)]
+    kinds = {each.state.variables.only_axis("overlay").kind for _, each in named}
     if len(kinds) != 1:
         raise ValueError("Pass at least one fit, all with x of one kind: numbers, dates or times.")
 
@@ -149,32 +148,31 @@ def overlay(
 
 
 def _describe(fit: Curve) -> str:
-    state = fit._state
-    return f"degree {state.degree}" + f", {state.method}" * (state.method != CLOSED_FORM)
+    return fit.state.method.describe(fit.state.degree)
 
 
 def _ruler(fit: Curve, span: Data) -> Ruler:
-    ruler = Ruler.of(fit._state)
+    ruler = Ruler.of(fit.state)
     if span is None:
         return ruler
-    ends = fit._state.variables.points(span, "span")[0]
+    ends = fit.state.variables.points(span, "span")[0]
     if len(ends) < 2 or ends.min() == ends.max():
         raise ValueError(f"span must hold two different x, as (first, last), not {span!r}.")
     return replace(ruler, lower=float(ends.min()), upper=float(ends.max()))
 
 
 def _grid(fit: Curve, ruler: Ruler) -> Array:
-    return ruler.grid(max(301, 12 * fit._state.degree))[:, None]
+    return ruler.grid(max(301, 12 * fit.state.degree))[:, None]
 
 
 def _observations(fit: Curve) -> Observations | None:
-    return fit._state.data if isinstance(fit, Regression) else None
+    return fit.state.data if not fit.orders else None
 
 
 def _extent(
     fit: Curve, trace: Trace, ruler: Ruler, held: Observations | None
 ) -> tuple[float, float]:
-    own = Ruler.of(fit._state)
+    own = Ruler.of(fit.state)
     beyond = max(own.lower - ruler.lower, ruler.upper - own.upper, 0) / (own.upper - own.lower)
     if held is None:
         seen = np.array(Trace.of(fit, _grid(fit, own), 0.95).extent()) if beyond else None
@@ -187,7 +185,7 @@ def _extent(
         if ruler.lower > own.lower or ruler.upper < own.upper:
             inside = (held.x[:, 0] >= ruler.lower) & (held.x[:, 0] <= ruler.upper)
             seen = seen[..., inside] if inside.any() else None
-        at, exact = fit._state.digest.through.T
+        at, exact = fit.state.model.through.T
         if seen is not None:
             seen = np.append(seen, exact[(at >= ruler.lower) & (at <= ruler.upper)])
     return trace.extent(seen, room=min(beyond, 1.0))
@@ -204,7 +202,7 @@ def _draw_data(ax: Axes, ruler: Ruler, data: Observations, labelled: bool = True
 
 
 def _draw_exact_points(ax: Axes, ruler: Ruler, fit: Curve, color: Any) -> None:
-    through = fit._state.digest.through
-    if len(through) and isinstance(fit, Regression):
+    through = fit.state.model.through
+    if len(through) and not fit.orders:
         x, y = ruler.place(through[:, 0]), through[:, 1]
         ax.plot(x, y, "D", color=color, markerfacecolor="white", zorder=4, label="exact point")

@@ -8,17 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from bayespoly._questions.regression import Regression
 from bayespoly.plots import _curves
 from bayespoly.plots._canvas import add_legend, axes_or_new, framing, label_y_once, panels_or_new
-from bayespoly.plots._trace import checked
+from bayespoly.plots._trace import Fitted, checked
 
 _PANELS = 6
 #: A degree whose log evidence is this far below the best would flatten the contest at the top.
 _DEPTH = 60
 
 
-def evidence(fit: Regression, ax: Axes | None = None) -> Axes:
+def evidence(fit: Fitted, ax: Axes | None = None) -> Axes:
     """Draw the log evidence against the degree, marking the degrees that the bands cover.
 
     Degrees that are far out of the contest are arrows at the lower edge.
@@ -32,7 +31,7 @@ def evidence(fit: Regression, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    selection = checked(fit)._state.selection
+    selection = checked(fit).state.selection
     degrees, values = selection.degrees, selection.log_evidence
     if np.isnan(values).all():
         raise ValueError(
@@ -65,7 +64,7 @@ def evidence(fit: Regression, ax: Axes | None = None) -> Axes:
 
 
 def degrees(
-    fit: Regression, axes: Any = None, *, degrees: Iterable[int] | None = None, **options: Any
+    fit: Any, axes: Any = None, *, degrees: Iterable[int] | None = None, **options: Any
 ) -> NDArray[Any]:
     """Draw a panel per degree, each titled with its probability.
 
@@ -83,7 +82,7 @@ def degrees(
     -------
     ndarray of Axes
     """
-    selection = checked(fit)._state.selection
+    selection = checked(fit).state.selection
     if degrees is None:
         count = _PANELS if axes is None else np.size(axes)
         first = max(min(int(selection.best) - count // 2, len(selection.degrees) - count), 0)

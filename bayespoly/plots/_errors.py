@@ -11,11 +11,10 @@ from bayespoly._data.observations import observe
 from bayespoly._diagnostics.left_out import leave_out
 from bayespoly._diagnostics.scatter import Scatter
 from bayespoly._model.state import State
-from bayespoly._questions.regression import Regression
 from bayespoly._types import Array, Data
 from bayespoly.plots._canvas import ALERT, add_legend, axes_or_new, framing
 from bayespoly.plots._degrees import mark_degrees
-from bayespoly.plots._trace import checked
+from bayespoly.plots._trace import Fitted, checked
 
 _COLUMNS = {"rmse": "training", "loo_rmse": "leave-one-out", "test_rmse": "test"}
 _COLOURS = {"training": "C0", "leave-one-out": "C2", "test": ALERT}
@@ -46,7 +45,7 @@ def error_by_degree(table: Any, ax: Axes | None = None) -> Axes:
 
 
 def error_by_penalty(
-    fits: Iterable[Regression], ax: Axes | None = None, *, test: tuple[Data, Data] | None = None
+    fits: Iterable[Fitted], ax: Axes | None = None, *, test: tuple[Data, Data] | None = None
 ) -> Axes:
     """Draw the training and test errors of ridge fits against ln λ.
 
@@ -62,8 +61,8 @@ def error_by_penalty(
     -------
     Axes
     """
-    states = [checked(fit)._state for fit in fits]
-    penalties = np.array([state.best.hyperparameters.get("penalty", 0) for state in states])
+    states = [checked(fit).state for fit in fits]
+    penalties = np.array([state.posterior.hyperparameters.get("penalty", 0) for state in states])
     if not (len(states) and penalties.all()):
         raise ValueError("Pass fits from bp.least_squares.ridge, each with a penalty above zero.")
     states = [states[index] for index in np.argsort(penalties)]
@@ -80,9 +79,7 @@ def error_by_penalty(
     return ax
 
 
-def cost(
-    fits: Regression | Mapping[Any, Regression] | Iterable[Regression], ax: Axes | None = None
-) -> Axes:
+def cost(fits: Any, ax: Axes | None = None) -> Axes:
     """Draw the cost of gradient descent against the iteration.
 
     Parameters
@@ -97,12 +94,12 @@ def cost(
     """
     if not isinstance(fits, Mapping):
         listed = list(fits) if isinstance(fits, Iterable) else [fits]
-        named = [(f"degree {checked(fit)._state.degree}", fit) for fit in listed]
+        named = [(f"degree {checked(fit).state.degree}", fit) for fit in listed]
     else:
         named = [(str(name), fit) for name, fit in fits.items()]
-    if not named or any("cost_history" not in checked(f)._state.details for _, f in named):
+    if not named or any(not hasattr(f, "cost_history") for _, f in named):
         raise ValueError("Only fits from bp.least_squares.gradient_descent have a cost curve.")
-    histories = [np.array(fit._state.details["cost_history"]) for _, fit in named]
+    histories = [fit.cost_history for _, fit in named]
 
     ax, lines = axes_or_new(ax), dict[Artist, str]()
     if _needs_log(np.concatenate(histories)):
@@ -111,7 +108,7 @@ def cost(
         ax.set_xscale("symlog", linthresh=1, linscale=0.3)
     for (name, fit), history in zip(named, histories, strict=True):
         (line,) = ax.plot(history, marker="o", markevery=[-1], markersize=4)
-        lines[line] = name + ", not converged" * (not fit._state.details["converged"])
+        lines[line] = name + ", not converged" * (not fit.converged)
     ax.set_xlim(left=0)
     ax.set_xlabel("iteration")
     ax.set_ylabel("cost (half the mean squared error)")
@@ -148,7 +145,7 @@ def _needs_log(values: Array) -> bool:
 
 def _training_error(state: State) -> float:
     """From the factor, so it needs no data. Points count by their precision, as in `compare`."""
-    factor, coef = state.digest.factor, state.best.mean.copy()
+    factor, coef = state.factor, state.posterior.mean.copy()
     coef[0] -= factor.offset
     misses = factor.triangle[:, : len(coef)] @ (coef / factor.unit) - factor.projection
     return float(factor.unit * np.sqrt((misses @ misses + factor.residual**2) / factor.count))

@@ -14,7 +14,6 @@ from bayespoly._data.columns import read_column
 from bayespoly._model.state import State
 from bayespoly._questions.box import find_input
 from bayespoly._questions.curve import Curve
-from bayespoly._questions.regression import Regression
 from bayespoly._types import Array, Data
 from bayespoly.plots._canvas import (
     PLAIN,
@@ -26,7 +25,7 @@ from bayespoly.plots._canvas import (
     percent,
 )
 from bayespoly.plots._ruler import Ruler
-from bayespoly.plots._trace import Trace, checked, quantity
+from bayespoly.plots._trace import Fitted, Trace, checked, quantity
 
 _SIDE = 61
 _ALONG = 151
@@ -34,7 +33,7 @@ _MAX_MARKERS = 1_000
 
 
 def surface(
-    fit: Curve,
+    fit: Fitted,
     ax: Axes | None = None,
     *,
     inputs: Sequence[str | int] = (0, 1),
@@ -63,7 +62,8 @@ def surface(
     -------
     Axes
     """
-    state = checked(fit)._state
+    curve = checked(fit)
+    state = curve.state
     if state.design.inputs < 2:
         raise ValueError("A surface needs two inputs, and this fit has one. Use plots.fit.")
     pair = [find_input(state.variables, name, "Each of inputs") for name in inputs]
@@ -73,9 +73,9 @@ def surface(
     anchor = _anchor(state, at)
     points = np.tile(anchor, (_SIDE**2, 1))
     points[:, pair] = np.stack(np.meshgrid(across.grid(_SIDE), up.grid(_SIDE)), -1).reshape(-1, 2)
-    trace = Trace.of(fit, points, level)
+    trace = Trace.of(curve, points, level)
     held = state.data if data else None
-    coloured = held is not None and isinstance(fit, Regression) and state.design.inputs == 2
+    coloured = held is not None and not curve.orders and state.design.inputs == 2
     lower, upper = Trace(trace.values, {}).extent(held.y if held and coloured else None)
     if np.ptp(trace.values) > 1e-3 * (upper - lower):  # Spend the colours on the surface itself.
         lower, upper = np.clip([trace.values.min(), trace.values.max()], lower, upper)
@@ -89,7 +89,7 @@ def surface(
     below, above = bool(trace.values.min() < levels[0]), bool(trace.values.max() > levels[-1])
     extend = ("neither", "min", "max", "both")[below + 2 * above]
     filled = ax.contourf(*mesh, trace.values.reshape(_SIDE, -1), levels, extend=extend)
-    ax.figure.colorbar(filled, ax=ax).set_label(quantity(fit), **PLAIN)
+    ax.figure.colorbar(filled, ax=ax).set_label(quantity(curve), **PLAIN)
     for band in trace.bands.values():
         assert level is not None
         _draw_uncertainty(ax, mesh, (band.upper - band.lower).reshape(_SIDE, -1) / 2, level)
@@ -110,7 +110,7 @@ def surface(
 
 
 def slices(
-    fit: Curve,
+    fit: Fitted,
     axes: Any = None,
     *,
     at: Mapping[str | int, Data] | None = None,
@@ -132,17 +132,18 @@ def slices(
     -------
     ndarray of Axes
     """
-    state = checked(fit)._state
+    curve = checked(fit)
+    state = curve.state
     anchor = _anchor(state, at)
     panels = panels_or_new(axes, len(anchor))
     for index, ax in enumerate(panels):
         ruler = Ruler.of(state, index)
-        trace = Trace.of(fit, _line(ruler, anchor, index), level, observations=True)
+        trace = Trace.of(curve, _line(ruler, anchor, index), level, observations=True)
         ruler.mark(ax.xaxis)
         with framing(ax, ruler.ends, trace.extent()):
             trace.draw(ax, ruler.place(ruler.grid(_ALONG)), "C0")
             ax.axvline(float(ruler.place(anchor[index])), color="0.5", linestyle=":", linewidth=1)
-        ax.set_ylabel(quantity(fit), **PLAIN)
+        ax.set_ylabel(quantity(curve), **PLAIN)
     label_y_once(panels)
     if trace.bands:
         add_legend(panels[0])
@@ -151,7 +152,7 @@ def slices(
 
 def draw_profiles(fit: Curve, ax: Axes | None, level: float | None, legend: bool) -> Axes:
     """All the slices on one Axes, each input running over its own range."""
-    state, lines = fit._state, dict[Artist, str]()
+    state, lines = fit.state, dict[Artist, str]()
     ax, anchor = axes_or_new(ax), _anchor(state, None)
     for index in range(len(anchor)):
         ruler = Ruler.of(state, index)
@@ -193,7 +194,7 @@ def _draw_uncertainty(ax: Axes, mesh: tuple[Array, Array], width: Array, level: 
 
 def _anchor(state: State, at: Mapping[str | int, Data] | None) -> Array:
     """The weighted mean of the inputs, which the factor knows even without the data; or `at`."""
-    design, first_row = state.digest.factor.design, state.digest.factor.triangle[0]
+    design, first_row = state.factor.design, state.factor.triangle[0]
     mean = first_row[1 : design.inputs + 1] / first_row[0] if design.degree else 0.0
     anchor = design.centre + design.radius * np.clip(mean, -1, 1)
     for name, value in (at or {}).items():

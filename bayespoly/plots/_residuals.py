@@ -8,19 +8,18 @@ from bayespoly._diagnostics import diagnose
 from bayespoly._diagnostics.findings import verdict
 from bayespoly._diagnostics.scatter import Scatter
 from bayespoly._questions.box import find_input
-from bayespoly._questions.regression import Regression
 from bayespoly._types import Array, Integers
 from bayespoly.plots._canvas import ALERT, PLAIN, add_legend, axes_or_new, framing
 from bayespoly.plots._points import MAX_MARKERS, draw_points
 from bayespoly.plots._ruler import Ruler
-from bayespoly.plots._trace import checked
+from bayespoly.plots._trace import Fitted, checked
 
 _ROWS_LABELLED = 8
 #: In standard deviations. A point further off is drawn at the edge, so as not to flatten the rest.
 _REACH = 8.0
 
 
-def residuals(fit: Regression, ax: Axes | None = None, *, against: str | int | None = None) -> Axes:
+def residuals(fit: Fitted, ax: Axes | None = None, *, against: str | int | None = None) -> Axes:
     """Draw the studentized leave-one-out residuals, with the outliers marked by their rows.
 
     Where the model holds they form an even cloud, about 95% of it within ±2.
@@ -36,7 +35,7 @@ def residuals(fit: Regression, ax: Axes | None = None, *, against: str | int | N
     -------
     Axes
     """
-    state = checked(fit)._state
+    state = checked(fit).state
     scatter = Scatter(state, state.require_data("A residual plot"))
     data, z = scatter.data, _studentized(scatter)
     if against is None:
@@ -75,11 +74,11 @@ def residuals(fit: Regression, ax: Axes | None = None, *, against: str | int | N
 
 def _studentized(scatter: Scatter) -> Array:
     state = scatter.state
-    if state.best.dof and scatter.count > MAX_MARKERS:
+    if state.posterior.dof and scatter.count > MAX_MARKERS:
         # Among so many, leaving one point out changes nothing that the eye could see.
-        noise = max(state.best.noise / state.digest.factor.unit, scatter.rounding)
+        noise = max(state.posterior.noise / state.factor.unit, scatter.rounding)
         return scatter.over_all(lambda block: scatter.values(block) / noise)
-    if not state.best.dof or np.isnan(z := diagnose(state).studentized).all():
+    if not state.posterior.dof or np.isnan(z := diagnose(state).studentized).all():
         raise ValueError(
             "This fit has too few points to spare for residuals to mean anything. Lower the degree."
         )

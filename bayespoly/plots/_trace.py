@@ -1,7 +1,7 @@
 """A curve and its bands along a line of points: their values, their extent and their look."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from bayespoly._model.state import State
 from bayespoly._posterior.distribution import Band
 from bayespoly._questions.curve import Curve
-from bayespoly._questions.regression import Regression
+from bayespoly._questions.observation import observation_band
 from bayespoly._types import Array, Data
 from bayespoly.plots._canvas import percent
 
@@ -18,10 +18,17 @@ from bayespoly.plots._canvas import percent
 _BAND_ROOM = 0.4
 
 
-def checked(fit: object) -> Curve:
-    if not isinstance(fit, Curve):
+class Fitted(Protocol):
+    """A `Fit`, or a derivative of one."""
+
+    @property
+    def _curve(self) -> Curve: ...
+
+
+def checked(fit: Fitted) -> Curve:
+    if not hasattr(fit, "_curve"):
         raise TypeError(f"Pass a fit, such as bp.fit(x, y), not a {type(fit).__name__}.")
-    return fit
+    return fit._curve
 
 
 def as_given(state: State, points: Array) -> Data:
@@ -32,7 +39,7 @@ def as_given(state: State, points: Array) -> Data:
 
 def quantity(fit: Curve) -> str:
     """The name of the response, or of its derivative."""
-    variables, total = fit._state.variables, sum(fit._orders)
+    variables, total = fit.state.variables, sum(fit.orders)
     if not total:
         return variables.response
 
@@ -42,7 +49,7 @@ def quantity(fit: Curve) -> str:
     def wrap(name: str) -> str:
         return name if len(name) == 1 else f"({name})"
 
-    by = [(axis, order) for axis, order in zip(variables.axes, fit._orders, strict=False) if order]
+    by = [(axis, order) for axis, order in zip(variables.axes, fit.orders, strict=False) if order]
     below = " ".join(f"d{wrap(axis.name)}{power(order)}" for axis, order in by)
     days = ", with time in days" * any(axis.unit for axis, _ in by)
     return f"d{power(total)}{wrap(variables.response)} / {below}{days}"
@@ -64,14 +71,16 @@ class Trace:
         observations: bool = False,
         simultaneous: bool = False,
     ) -> "Trace":
-        x, bands = as_given(fit._state, points), {}
-        if level is not None and fit._state.best.dof:
+        x, bands = as_given(fit.state, points), {}
+        if level is not None and fit.state.posterior.dof:
             band = fit.band(x, level, simultaneous=simultaneous)
             bands[f"{percent(level)} band of the {'whole ' * simultaneous}curve"] = band
-            if observations and isinstance(fit, Regression):
-                noise = _average_noise(fit._state)
+            if observations and not fit.orders:
+                noise = _average_noise(fit.state)
                 which = "an average point" if noise else "a new point"
-                band = fit.band(x, level, of="observation", **noise)
+                band = observation_band(
+                    fit.state, x, level, noise.get("sigma"), noise.get("weights")
+                )
                 bands[f"{percent(level)} band of {which}"] = band
         return cls(fit.predict(x), bands)
 
@@ -110,7 +119,7 @@ class Trace:
 
 def _average_noise(state: State) -> dict[str, Any]:
     """How to ask for a new point of average precision, where the points' precisions differ."""
-    factor = state.digest.factor
-    if factor.noise_kind == "weights":
-        return {"weights": factor.noise_scale**-2}
-    return {"sigma": factor.noise_scale} if factor.noise_kind == "sigmas" else {}
+    stated = state.noise.stated
+    if stated.kind == "weights":
+        return {"weights": stated.scale**-2}
+    return {"sigma": stated.scale} if stated.kind == "sigmas" else {}

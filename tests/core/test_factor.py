@@ -11,6 +11,8 @@ import bayespoly as bp
 from bayespoly._data.observations import observe
 from bayespoly._engine import reduction as reduce
 from bayespoly._engine.factor import Factor
+from bayespoly._noise.rows import Rows
+from bayespoly._terms.polynomial import Polynomial
 
 COUNT = 40_000
 DESIGNS = {
@@ -35,7 +37,10 @@ def test_the_factor_agrees_with_qr(design, degree, noise, weighted):
     u = (x - (x.min() / 2 + x.max() / 2)) / (np.ptp(x) / 2)
     y = 1 + u - u**3 + rng.normal(0, noise, COUNT)
     weights = rng.uniform(0.1, 2, COUNT) if weighted else np.ones(COUNT)
-    factor = Factor.of(observe(x, y, weights=weights if weighted else None), degree)
+    factor = Factor.of(
+        Rows.of(observe(x, y, weights=weights if weighted else None)),
+        Polynomial.spanning(x[:, None], degree),
+    )
     columns = np.column_stack([chebvander(u, degree), (y - factor.offset) / factor.unit])
     expected = np.linalg.qr(columns * np.sqrt(weights / weights.mean())[:, None], mode="r")
     actual = factor.augmented

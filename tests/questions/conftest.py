@@ -23,9 +23,11 @@ def as_draws():
     def convert(fit, count=4000, **changes):
         rng, posteriors = np.random.default_rng(5), {}
         for degree in fit.selection.degrees[fit.selection.plausible].tolist():
-            sample = fit._state.posterior(degree).draw(count, rng)
+            sample = fit._state.best.family.posterior(degree).draw(count, rng)
             draws = Draws(sample.coef, sample.log_noise, sample.noise_dof)
             posteriors[degree] = replace(draws, **changes)
-        return bp.Fit(replace(fit._state, posteriors=posteriors))
+        return bp.Fit(
+            replace(fit._state, families=(replace(fit._state.best.family, posteriors=posteriors),))
+        )
 
     return convert

@@ -1,0 +1,76 @@
+"""New observations: the curve plus its noise."""
+
+from functools import partial
+
+import numpy as np
+
+from bayespoly._data.uncertainty import NewNoise
+from bayespoly._model.state import State
+from bayespoly._posterior.average import Average
+from bayespoly._posterior.contract import Posterior, Sample
+from bayespoly._posterior.distribution import Band, Distribution, Marginals
+from bayespoly._posterior.empirical import Empirical
+from bayespoly._questions.curve import Curve
+from bayespoly._questions.draws import DRAWS
+from bayespoly._types import Array, Data, Index
+
+
+def predictive(state: State, x: Data, sigma: Data, weights: Data) -> Distribution:
+    points, shape = state.variables.points(x)
+    noise = NewNoise.read(state.noise.stated, shape, sigma, weights)
+    return _predictive(state.average, points, shape, noise)
+
+
+def observation_band(state: State, x: Data, level: float, sigma: Data, weights: Data) -> Band:
+    points, shape = state.variables.points(x)
+    average, noise = state.average, NewNoise.read(state.noise.stated, shape, sigma, weights)
+    if (noise.values != noise.values[:1]).any():
+        return _predictive(average, points, shape, noise).interval(level)
+
+    def distribution(at: Array, shape: tuple[int, ...]) -> Distribution:
+        return _predictive(average, at, shape, noise[: len(at)])
+
+    return Curve(state).pointwise_band(distribution, points, shape, level)
+
+
+def noise_size(state: State, x: Data) -> Distribution:
+    """The distribution of the noise's scale at `x`, for a point of average stated precision."""
+    points, shape = state.variables.points(x)
+    average = state.average
+    noise = NewNoise(np.full(len(points), state.noise.stated.scale))
+
+    def sizes(count: int, rng: np.random.Generator, index: Index = slice(None)) -> Array:
+        rows, new = average.design.matrix(points[index]), noise[index].at(points[index])
+        return average.simulate(count, rng, partial(_sizes, rows, new))
+
+    def marginals(index: Index) -> Empirical:
+        return Empirical.of(sizes(DRAWS, np.random.default_rng(0), index).T)
+
+    return Distribution(marginals, shape, 2**18 // DRAWS, _draw=sizes)
+
+
+def _predictive(
+    average: Average, points: Array, shape: tuple[int, ...], noise: NewNoise
+) -> Distribution:
+    def draw(count: int, rng: np.random.Generator) -> Array:
+        rows, new = average.design.matrix(points), noise.at(points)
+
+        def observe(part: Posterior, sample: Sample) -> Array:
+            curve = sample.coef @ rows[:, : sample.coef.shape[1]].T
+            errors = rng.standard_t(np.minimum(sample.noise_dof, 1e15)[:, None], curve.shape)
+            return curve + _sizes(rows, new, part, sample) * errors
+
+        return average.simulate(count, rng, observe)
+
+    def marginals(index: Index) -> Marginals:
+        return average.observed(
+            average.design.matrix(points[index]), noise[index].at(points[index])
+        )
+
+    return Distribution(marginals, shape, average.block, _draw=draw)
+
+
+def _sizes(rows: Array, new: NewNoise, part: Posterior, sample: Sample) -> Array:
+    """The noise's scale for each (draw, new point)."""
+    spread, known = part.noise_model.of_new(new)
+    return spread * (np.ones((len(sample.coef), 1)) if known else sample.noise_at(rows))
