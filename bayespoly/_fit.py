@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from numpy.polynomial import Chebyshev
 
+from bayespoly._data.containers import is_chunked
 from bayespoly._data.observations import observe
 from bayespoly._data.options import Degrees, check_choice, read_whole
 from bayespoly._diagnostics import Diagnostics, diagnose, findings
-from bayespoly._model.chunks import is_chunked, reduce_chunks
+from bayespoly._model.chunks import reduce_chunks
 from bayespoly._model.copies import without_copies
 from bayespoly._model.model import Model
 from bayespoly._model.selection import Selection

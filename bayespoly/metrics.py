@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from bayespoly._data.columns import read_numbers
-from bayespoly._data.observations import check_indexes
+from bayespoly._data.columns import Column, read_column
+from bayespoly._data.containers import check_indexes
 from bayespoly._numerics.arrays import unit_for
 from bayespoly._types import Array, Data
 
@@ -73,7 +73,9 @@ def r2(y: Data, predicted: Data) -> float:
 
 def _read(y: Data, predicted: Data) -> tuple[Array, Array]:
     check_indexes({"y": y, "predicted": predicted})
-    observed, expected = _read_vector(y, "y"), _read_vector(predicted, "predicted")
+    given = read_column(y, "y")
+    observed = _as_vector(given)
+    expected = _as_vector(read_column(predicted, "predicted", given.unit or None))
     if len(observed) != len(expected):
         raise ValueError(
             f"y and predicted differ in length: {len(observed)} and {len(expected)}. "
@@ -82,8 +84,8 @@ def _read(y: Data, predicted: Data) -> tuple[Array, Array]:
     return observed, expected
 
 
-def _read_vector(data: Data, argument: str) -> Array:
-    values = read_numbers(data, argument)
+def _as_vector(column: Column) -> Array:
+    values, argument = column.complete().numbers(), column.argument
     if not values.size or values.shape[1:] not in ((), (1,)):
         raise ValueError(
             f"{argument} has shape {values.shape}. Pass one value per point, and at least one."

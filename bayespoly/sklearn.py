@@ -1,5 +1,6 @@
 """A scikit-learn estimator. It needs the `sklearn` extra."""
 
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -8,8 +9,10 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import _safe_indexing, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from bayespoly._data.containers import check_indexes
 from bayespoly._data.options import Degrees
-from bayespoly._fit import fit
+from bayespoly._data.units import is_quantity, magnitude_of
+from bayespoly._fit import Fit, fit
 from bayespoly._types import Array, Data
 from bayespoly.priors import Prior
 
@@ -41,6 +44,8 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
     2
     """
 
+    fit_: Fit
+
     def __init__(
         self,
         degree: Degrees = None,
@@ -56,17 +61,18 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit the data. `sample_weight` holds relative precisions, not counts of repeats."""
-        X, y, sample_weight = _unmasked(X, y, sample_weight)
-        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
-        self.fit_ = fit(self._named(X), y, weights=sample_weight, **self.get_params(deep=False))
+        # A copy takes the names and the count of the features, so that a failure changes nothing.
+        draft = copy(self)
+        X, y, sample_weight = draft._checked(X, y, sample_weight, ensure_min_samples=2)
+        draft.fit_ = fit(draft._named(X), y, weights=sample_weight, **self.get_params(deep=False))
+        self.__dict__ = draft.__dict__
         return self
 
     def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Add data, in constant memory, as if all had been fitted at once. Start with two rows."""
         if not hasattr(self, "fit_"):
             return self.fit(X, y, sample_weight)
-        X, y, sample_weight = _unmasked(X, y, sample_weight)
-        X, y = validate_data(self, X, y, y_numeric=True, reset=False)
+        X, y, sample_weight = self._checked(X, y, sample_weight, reset=False)
         if sample_weight is None and self._mean_weight() is not None:
             sample_weight = 1.0
         self.fit_ = self.fit_.update(X, y, weights=sample_weight)
@@ -82,7 +88,7 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
         check_is_fitted(self)
         if np.ma.is_masked(X):
             raise ValueError("X has masked values, which have no prediction. Remove or fill them.")
-        X = validate_data(self, X, reset=False)
+        X = _with_unit(validate_data(self, _bare(X), reset=False), X)
         mean = self.fit_.predict(X)
         if not return_std:
             return mean
@@ -101,6 +107,13 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
     def coef_(self) -> Array:
         return self.fit_.coef[1:]
 
+    def _checked(self, X: Data, y: Data, weights: Data, **options: Any) -> tuple[Data, ...]:
+        """scikit-learn's checks, which by themselves would lose indexes, masks and units."""
+        check_indexes({"X": X, "y": y, "sample_weight": weights})
+        X, y, weights = _unmasked(X, y, weights)
+        arrays = validate_data(self, _bare(X), _bare(y), y_numeric=True, **options)
+        return *map(_with_unit, arrays, (X, y)), weights
+
     def _named(self, X: Array) -> Data:
         names = getattr(self, "feature_names_in_", None)
         return X if names is None else dict(zip(names, np.transpose(X), strict=True))
@@ -108,6 +121,14 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
     def _mean_weight(self) -> float | None:
         stated = self.fit_._state.noise.stated
         return float(stated.scale**-2) if stated.kind == "weights" else None
+
+
+def _bare(data: Data) -> Data:
+    return magnitude_of(data) if is_quantity(data) else data
+
+
+def _with_unit(array: Array, given: Data) -> Data:
+    return given if is_quantity(given) else array
 
 
 def _unmasked(*arrays: Data) -> tuple[Data, ...]:

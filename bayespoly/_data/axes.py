@@ -1,19 +1,19 @@
-"""One input's name and scale: how its dates or durations map to days, and back."""
+"""One variable's name and scale: its unit, or how its dates or durations map to days and back."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bayespoly._data.columns import Column, read_column
+from bayespoly._data.columns import KINDS, Column, Kind, read_column
+from bayespoly._data.dates import CALENDARS, TIME_SCALES, Clock, days_between, durations
+from bayespoly._data.units import DAY, Unit, is_quantity
 from bayespoly._types import Array, Data
 
-Kind = Literal["number", "date", "duration"]
-_KINDS: dict[str, Kind] = {"f": "number", "M": "date", "m": "duration"}
 _DAY = np.timedelta64(1, "D")
-_NANOSECOND_REACH_IN_DAYS = 100_000
 
 
 @dataclass(frozen=True)
@@ -22,14 +22,17 @@ class Axis:
     kind: Kind = "number"
     #: Day zero, for dates: the first of them.
     origin: np.datetime64 | None = None
-    zone: str | None = None
+    clock: Clock = field(default_factory=Clock)
+    #: The unit of numbers that came as quantities.
+    physical: Unit = field(default_factory=Unit)
 
     @classmethod
     def of(cls, column: Column, name: str) -> "Axis":
-        kind = _KINDS[column.values.dtype.kind]
+        kind = column.kind
         if kind != "date":
-            return cls(name, kind)
-        return cls(name, kind, np.nanmin(column.values), column.zone or None)
+            return cls(name, kind, physical=column.unit if kind == "number" else Unit())
+        clock = replace(column.clock, zone=column.clock.zone or None)
+        return cls(name, kind, np.nanmin(column.values), clock)
 
     def restarted(self, column: Column) -> "Axis":
         """This axis for other data, whose dates count from their own first."""
@@ -37,21 +40,40 @@ class Axis:
         return replace(self, origin=own.origin) if own.kind == self.kind else self
 
     @property
+    def step(self) -> Unit:
+        """The unit of the floats on this axis."""
+        return self.physical if self.kind == "number" else DAY
+
+    @property
     def unit(self) -> str:
         """What one step of this input is, in words; empty for plain numbers."""
         if self.origin is None:
-            return "days" if self.kind == "duration" else ""
-        start = str(np.datetime_as_string(self.origin, unit="auto")).replace("T", " ")
-        return f"days since {start}" + (" UTC" if self.zone else "")
+            return "days" if self.kind == "duration" else str(self.physical)
+        clock = self.clock
+        start = clock.text(self.origin, "auto").replace("T", " ")
+        scale = "UTC" if clock.zone else (clock.time_scale or "").upper()
+        calendar = f"in the {clock.calendar} calendar" if clock.calendar else ""
+        return f"days since {start} {scale or calendar}".strip()
 
     def column(self, data: Data, argument: str) -> Column:
-        """The user's values for this axis; where it holds dates, text is read as dates."""
-        return read_column(data, argument, dated=self.kind == "date")
+        """The user's values for this axis: in its unit, and where it holds dates, text as dates."""
+        if self.kind == "date":
+            return read_column(data, argument, clock=self.clock)
+        if self.kind == "duration" and is_quantity(data):
+            column = read_column(data, argument, DAY)
+            return replace(column, values=durations(column.values))
+        return read_column(data, argument, self.physical)
+
+    def read(self, data: Data, argument: str) -> Array:
+        """The user's values as floats on this axis, all of them present."""
+        return self.measure(self.column(data, argument).complete())
 
     def measure(self, column: Column) -> Array:
         """The column as floats on this axis."""
-        values, kind = column.values, _KINDS[column.values.dtype.kind]
-        if kind != self.kind and values.size:
+        values, kind = column.values, column.kind
+        if kind != self.kind:
+            if np.isnan(values).all():  # A gap is of no kind.
+                return np.full(values.shape, np.nan)
             raise TypeError(
                 f"{column.argument} holds {kind}s, but the fit's {self.name} is in {self.kind}s. "
                 f"Pass {self.kind}s."
@@ -60,15 +82,7 @@ class Axis:
             return values
         if self.origin is None:
             return np.asarray(values / _DAY)
-        # NumPy's dates cannot have a zone; they are in UTC where pandas made them from zoned ones.
-        if bool(column.zone) != bool(self.zone) and column.zone is not None:
-            has, lacks = (
-                (column.argument, "the fit") if column.zone else ("the fit", column.argument)
-            )
-            raise ValueError(
-                f"The dates of {has} have a time zone, and those of {lacks} have none. "
-                "Make them alike with tz_localize."
-            )
+        self.clock.check(column.clock, column.argument)
         return days_between(self.origin, values)
 
     def restore(self, values: Array) -> Any:
@@ -77,41 +91,63 @@ class Axis:
             return self.restore_length(values)
         start = self.origin.astype("datetime64[D]")
         days = np.asarray(values) + days_between(start, self.origin)
-        dates = start + _durations(days, abs(start.astype(int)))
-        if self.zone is None or dates.ndim > 1:
-            return dates[()]
-        import pandas as pd
-
-        return pd.to_datetime(dates[()], utc=True).tz_convert(self.zone)
+        return self.clock.show(np.asarray(start + durations(days, abs(start.astype(int)))))
 
     def restore_length(self, values: Array) -> Any:
         """Distances along this axis, which for dates are durations."""
         values = np.asarray(values)
-        return (values if self.kind == "number" else _durations(values))[()]
+        return (values if self.kind == "number" else durations(values))[()]
+
+    def save(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "kind": self.kind,
+            "origin": None if self.origin is None else self.clock.text(self.origin),
+            "zone": self.clock.zone,
+            "calendar": self.clock.calendar,
+            "time_scale": self.clock.time_scale,
+            "unit": str(self.physical) or None,
+        }
+
+    @classmethod
+    def load(cls, saved: Mapping[str, Any]) -> "Axis":
+        """The reverse of `save`. Files of version 1 have no calendar, time scale or unit."""
+        name, kind = saved_as(str, saved, "name"), saved_as(str, saved, "kind")
+        origin, zone, calendar, scale, unit = (
+            saved_as(str | None, saved, key)
+            for key in ("origin", "zone", "calendar", "time_scale", "unit")
+        )
+        if kind not in KINDS.values() or calendar not in CALENDARS or scale not in TIME_SCALES:
+            raise ValueError(f"the kind, calendar or time scale of {name!r} is unknown")
+        if kind != "date":
+            if origin or zone or calendar or scale:
+                raise ValueError(f"{name!r} is told like a date, but holds {kind}s")
+            return cls(name, kind, physical=Unit.named(unit))
+        clock = Clock(zone, calendar, scale)
+        if not re.match(r"-?\d+-\d\d-\d\d", origin or ""):
+            raise ValueError(f"the dates of {name!r} have no origin")
+        if calendar:
+            origin = read_column(origin, "origin", clock=clock).values[()]
+        axis = cls(name, kind, np.datetime64(origin), clock)
+        if zone:
+            axis.restore(np.zeros(1))  # An unknown zone fails here, not at the first question.
+        return axis
+
+
+def saved_as(kind: Any, saved: Mapping[str, Any], key: str) -> Any:
+    """A field of a saved document, checked for its type. It may be absent if it may be None."""
+    if not isinstance(saved, Mapping):
+        raise TypeError(f"{key} must lie in an object, not in a {type(saved).__name__}")
+    value = saved.get(key) if isinstance(None, kind) else saved[key]
+    if not isinstance(value, kind):
+        raise TypeError(f"{key} must not be of type {type(value).__name__}")
+    return value
 
 
 def in_days(data: Data, argument: str) -> Data:
     """Durations as days; numbers as they are."""
     column = read_column(data, argument)
     return Axis.of(column, argument).measure(column) if column.values.dtype.kind == "m" else data
-
-
-def days_between(start: np.datetime64, dates: NDArray[Any] | np.datetime64) -> Array:
-    # Whole days and the rest apart, since the finer resolution may not reach the other's year.
-    first, whole = start.astype("datetime64[D]"), dates.astype("datetime64[D]")
-    return np.asarray((whole - first) / _DAY + ((dates - whole) - (start - first)) / _DAY)
-
-
-def _durations(days: Array, days_from_epoch: float = 0) -> NDArray[Any]:
-    """In nanoseconds if they are short enough to need them and stay in reach, else microseconds."""
-    finite = np.isfinite(days)
-    longest = np.abs(days).max(where=finite, initial=0.0)
-    fine = longest < 2 and days_from_epoch < _NANOSECOND_REACH_IN_DAYS
-    unit, per_day = ("ns", 86_400e9) if fine else ("us", 86_400e6)
-    ticks = np.rint(days * per_day)
-    valid = np.abs(ticks) < 2.0**62
-    counted = np.where(valid, ticks, 0).astype(np.int64).astype(f"timedelta64[{unit}]")
-    return np.where(valid, counted, np.timedelta64("NaT", unit))  # type: ignore[call-overload]
 
 
 _PER_DAY = {"days": 1.0, "hours": 24.0, "minutes": 1440.0, "s": 86_400.0, "ms": 86_400e3}
@@ -130,11 +166,14 @@ def describe(axis: Axis, value: float, span: float) -> str:
     """A value of an input, finely enough to place it within a `span` of its values."""
     if axis.kind == "date":
         unit = next((unit for unit, least in _DATE_UNITS.items() if span > least or not span), "ns")
-        date = axis.restore(np.array(value))
-        local = date.tz_localize(None).to_numpy() if axis.zone else date
-        return str(local.astype(f"datetime64[{unit}]")).replace("T", " ")
+        date = replace(axis, clock=Clock()).restore(np.array(value))
+        if axis.clock.zone:
+            date = axis.restore(np.array(value)).tz_localize(None).to_numpy()
+        return axis.clock.text(date.astype(f"datetime64[{unit}]")).replace("T", " ")
     value = 0.0 if abs(value) < 1e-12 * span < math.inf else value
     ratio = abs(value) / span if math.isfinite(value) and span > 0 else 100
     digits = 4 + int(math.log10(np.clip(ratio, 1, 1e10)))
-    name, per_day = duration_unit(max(abs(value), span)) if axis.kind == "duration" else ("", 1.0)
+    name, per_day = str(axis.physical), 1.0
+    if axis.kind == "duration":
+        name, per_day = duration_unit(max(abs(value), span))
     return f"{value * per_day:.{digits}g} {name}".strip()

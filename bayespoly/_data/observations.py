@@ -3,23 +3,27 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
 from bayespoly._data.axes import Axis
-from bayespoly._data.columns import Column, is_pandas, read_column, refuse
-from bayespoly._data.options import check_choice
-from bayespoly._data.uncertainty import Uncertainty, at_most_one, read_covariance
-from bayespoly._data.variables import (
-    Variables,
-    as_rows,
-    column_names,
-    has_columns,
-    input_name,
+from bayespoly._data.columns import Column, read_column, refuse
+from bayespoly._data.containers import (
+    check_indexes,
+    column_of,
+    depth,
     name_of,
-    split_columns,
+    numbers_among,
 )
+from bayespoly._data.options import check_choice
+from bayespoly._data.uncertainty import (
+    Uncertainty,
+    at_most_one,
+    read_covariance,
+    read_sigma,
+    read_spread,
+)
+from bayespoly._data.variables import Variables, as_rows, input_labels, split_columns
 from bayespoly._types import Array, Data, Integers, Mask, Missing
 
 
@@ -75,9 +79,11 @@ def observe(
 
     inputs, variables = _read_inputs(x, y) if like is None else (like.columns(x), like)
     inputs = [_vector(column) for column in inputs]
-    response = _vector(read_column(y, "y"))
-    count = len(response.numbers())
-    others = {name: read_column(data, name) for name, data in per_point.items()}
+    response = _vector(read_column(y, "y", None if like is None else like.response_unit))
+    variables, count = replace(variables, response_unit=response.unit), len(response.numbers())
+    others = {n: _read_per_point(data, n, variables, like is None) for n, data in per_point.items()}
+    if "weights" in others:
+        variables = replace(variables, weight_unit=others["weights"].unit)
     constants = {n: c.complete().numbers() for n, c in others.items() if c.values.ndim == 0}
     vectors = {n: _vector(c) for n, c in others.items() if n not in constants}
     kept = _usable_rows([*inputs, response, *vectors.values()], count, missing)
@@ -97,7 +103,7 @@ def observe(
         values = {name: array[kept] if array.ndim else array for name, array in values.items()}
 
     if like is not None:
-        variables = replace(like, axes=tuple(map(Axis.restarted, like.axes, inputs)))
+        variables = replace(variables, axes=tuple(map(Axis.restarted, like.axes, inputs)))
     elif any(column.values.dtype.kind != "f" for column in inputs):
         variables = replace(variables, axes=tuple(map(Axis.of, inputs, variables.names)))
     points = as_rows(list(map(Axis.measure, variables.axes, inputs)))
@@ -107,7 +113,7 @@ def observe(
     elif weights is not None:
         noise = Uncertainty.from_weights(values.pop("weights"))
     elif noise_cov is not None:
-        noise = Uncertainty.from_covariance(read_covariance(noise_cov, count, kept))
+        noise = Uncertainty.from_covariance(read_covariance(noise_cov, count, kept, response.unit))
     return Observations(variables, points, response.values, noise, kept, values)
 
 
@@ -127,48 +133,40 @@ def refuse_bad_noise(name: str, values: Array, kept: Mask | None = None) -> None
     refuse(bad if kept is None else bad & kept, name, what, remedy)
 
 
-def check_indexes(arguments: Mapping[str, Data]) -> None:
-    """Rows are paired by position, so their labels must not say otherwise."""
-    first: dict[object, tuple[str, Any]] = {}
-    for name, data in arguments.items():
-        for dimension, index in _row_labels(data):
-            other, theirs = first.setdefault(dimension, (name, index))
-            if len(index) == len(theirs) and not index.equals(theirs):
-                raise ValueError(
-                    f"{other} and {name} have different indexes, so it is unclear which rows "
-                    "belong together. Align them first, or pass .to_numpy() to pair them by "
-                    "position."
-                )
-
-
-def _row_labels(data: Data) -> list[tuple[object, Any]]:
-    """The index, if any, with the name of xarray's dimension; those of pandas go under None."""
-    if is_pandas(data, "Series", "DataFrame"):
-        return [(None, data.index)]
-    along = list(data.dims)[:1] if hasattr(data, "coords") and hasattr(data, "dims") else ()
-    return [(name, data.indexes[name]) for name in along if name in data.indexes]
-
-
 def _read_inputs(x: Data, y: Data) -> tuple[list[Column], Variables]:
     """The columns of x, and their names. What kind each is comes later, from the rows kept."""
-    if has_columns(x):
-        labels = column_names(x)
-        check_indexes({f"x[{label!r}]": x[label] for label in labels} | {"y": y})
-        columns = [read_column(x[label], f"x[{str(label)!r}]") for label in labels]
-        named = labels != list(range(len(labels)))  # Those are pandas' stand-ins for no names.
-        names, tabular = list(map(input_name, labels)), True
+    labels, given = input_labels(x), []
+    if labels is not None:
+        parts = {f"x[{str(label)!r}]": column_of(x, label) for label in labels.values()}
+        check_indexes(parts | {"y": y})
+        given = list(labels.values())
     else:
-        is_rows = isinstance(x, list | tuple) and len(x) > 0 and np.ndim(x[0]) == 1
-        table = np.array(x, dtype=object) if is_rows else x
-        tabular, named = getattr(table, "ndim", 1) == 2, False
-        parts = split_columns(table, "x") if tabular else {"x": x}
-        columns = [read_column(data, label) for label, data in parts.items()]
-        names = [name_of(x, "x")]
-    if not columns:
+        is_rows = isinstance(x, list | tuple) or hasattr(x, "ndim")
+        parts = split_columns(x, "x") if is_rows and depth(x) == 2 else {"x": x}
+    if not parts:
         raise ValueError("x has no columns. Pass at least one input.")
-    if tabular and not named:
-        names = ["x"] if len(columns) == 1 else [f"x{j}" for j in range(len(columns))]
-    return columns, Variables(tuple(map(Axis, names)), name_of(y, "y"), tabular, named)
+    named = given != list(range(len(given)))  # Those are pandas' stand-ins for no names.
+    if labels and named:
+        names = list(labels)
+    elif "x" in parts:
+        names = [name_of(x, "x")]
+    else:
+        names = ["x"] if len(parts) == 1 else [f"x{j}" for j in range(len(parts))]
+    columns = [read_column(data, label) for label, data in parts.items()]
+    axes = tuple(
+        Axis(name, c.kind, physical=c.unit) for name, c in zip(names, columns, strict=True)
+    )
+    numbers = numbers_among(given) if named else ()
+    return columns, Variables(axes, name_of(y, "y"), "x" not in parts, named, numbers)
+
+
+def _read_per_point(data: Data, name: str, variables: Variables, first: bool) -> Column:
+    """An argument beside x and y, in the unit that belongs to it."""
+    if name == "sigma":
+        return read_sigma(data, variables.response_unit)
+    if name == "x_sigma":
+        return read_spread(data, name, variables.axes[0].step)
+    return read_column(data, name, None if first or name != "weights" else variables.weight_unit)
 
 
 def _vector(column: Column) -> Column:

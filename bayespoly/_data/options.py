@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bayespoly._data.columns import read_numbers
-from bayespoly._data.variables import Variables, column_names, has_columns, input_name
+from bayespoly._data.containers import column_of, depth
+from bayespoly._data.variables import Variables, input_labels
 from bayespoly._types import Array, Data
 
 MAX_DEGREE = 200
@@ -76,45 +77,40 @@ def read_through(through: Data, variables: Variables) -> Array:
     inputs = len(variables.axes)
     if through is None or (isinstance(through, list | tuple) and not through):
         return np.empty((0, inputs + 1))
-    if has_columns(through):
-        through = _in_order(through, variables)
+    if (labels := input_labels(through)) is not None:
+        through = _in_order(through, labels, variables)
     rows = _points(through, inputs)
     if rows is None or any(len(row) != inputs + 1 for row in rows):
         form = ", ".join((*variables.names, variables.response))
         raise ValueError(f"through must list points, as in through=[({form})], not {through!r}.")
     x = [row[0] if inputs == 1 else row[:-1] for row in rows]
-    y = read_numbers([row[-1] for row in rows], "through")
+    y = read_numbers([row[-1] for row in rows], "through", variables.response_unit)
     points = np.unique(np.column_stack([variables.points(x, "through")[0], y]), axis=0)
     if len(np.unique(points[:, :-1], axis=0)) < len(points):
         raise ValueError("through gives two values of y at one x. Keep one of them.")
     return points
 
 
-def _in_order(table: Data, variables: Variables) -> list[tuple[Any, ...]]:
+def _in_order(table: Data, labels: dict[str, Any], variables: Variables) -> list[tuple[Any, ...]]:
     """The rows of a table, with the inputs first and in their order."""
-    labels = {input_name(label): label for label in column_names(table)}
     if not set(variables.names) <= set(labels):
         raise ValueError(
             f"through has the columns {list(labels)}. It needs {variables.names} and one for y; or "
             "pass a list of points, as in through=[(0, 0)]."
         )
     names = [*variables.names, *(name for name in labels if name not in variables.names)]
-    columns = (table[labels[name]] for name in names)
-    return list(zip(*(c if np.ndim(c) else [c] for c in columns), strict=True))
+    columns = (column_of(table, labels[name]) for name in names)
+    return list(zip(*(c if depth(c) else [c] for c in columns), strict=True))
 
 
 def _points(through: Data, inputs: int) -> list[list[Any]] | None:
     """Accepts one point or several, each as (x, y), (x1, x2, y) or ((x1, x2), y)."""
-
-    def is_sequence(item: Data) -> bool:
-        return isinstance(item, list | tuple) or np.ndim(item) > 0
-
-    if not is_sequence(through):
+    if not depth(through):
         return None
     points = list(through)
-    if not all(map(is_sequence, points)):
+    if not all(map(depth, points)):
         points = [points]
     return [
-        [*point[0], *point[1:]] if inputs > 1 and is_sequence(point[0]) else list(point)
+        [*point[0], *point[1:]] if inputs > 1 and depth(point[0]) else list(point)
         for point in points
     ]

@@ -5,7 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from bayespoly._data.columns import read_numbers, refuse
+from bayespoly._data.columns import Column, read_column, read_numbers, refuse
+from bayespoly._data.containers import comes_from
+from bayespoly._data.units import Unit
 from bayespoly._types import Array, Data, Index, Mask
 
 MAX_CORRELATED_POINTS = 10_000
@@ -118,7 +120,23 @@ def at_most_one(**options: Data) -> None:
         raise ValueError(f"{' and '.join(given)} each describe the noise. Pass only one of them.")
 
 
-def read_covariance(noise_cov: Data, count: int, keep: Mask | None) -> Array:
+def read_spread(data: Data, argument: str, unit: Unit) -> Column:
+    """Standard deviations of values that are in `unit`."""
+    if comes_from(data, "astropy.nddata", "NDUncertainty"):
+        from astropy.nddata import StdDevUncertainty
+
+        spread = data.represent_as(StdDevUncertainty)
+        data = spread.array if spread.unit is None else spread.quantity
+    return read_column(data, argument, unit.difference)
+
+
+def read_sigma(sigma: Data, unit: Unit) -> Column:
+    """The σ of observations. An infinite one says that its point tells nothing, so masks it."""
+    column = read_spread(sigma, "sigma", unit)
+    return column.hiding(np.asarray(column.numbers() == np.inf)) if column.values.ndim else column
+
+
+def read_covariance(noise_cov: Data, count: int, keep: Mask | None, unit: Unit) -> Array:
     if count > MAX_CORRELATED_POINTS:
         raise ValueError(
             f"noise_cov is limited to {MAX_CORRELATED_POINTS:,} points, and there are {count:,}. "
@@ -129,9 +147,10 @@ def read_covariance(noise_cov: Data, count: int, keep: Mask | None) -> Array:
             f"noise_cov must have shape ({count}, {count}), not {np.shape(noise_cov)}. "
             "For independent noise, pass its standard deviation as sigma=."
         )
+    column = read_column(noise_cov, "noise_cov", unit**2)
     if keep is not None:
-        noise_cov = np.asanyarray(noise_cov)[np.ix_(keep, keep)]
-    return read_numbers(noise_cov, "noise_cov")
+        column = Column(column.values[np.ix_(keep, keep)], "noise_cov")
+    return column.complete().numbers()
 
 
 def cholesky(covariance: Array, argument: str, hint: str = "") -> Array:

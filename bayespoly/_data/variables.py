@@ -1,13 +1,25 @@
 """The inputs and the response of a fit, by name, and how new points are matched to them."""
 
 import numbers
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from bayespoly._data.axes import Axis
-from bayespoly._data.columns import Column, is_pandas
+from bayespoly._data.axes import Axis, saved_as
+from bayespoly._data.columns import Column
+from bayespoly._data.containers import (
+    column_of,
+    depth,
+    is_pandas,
+    labels_of,
+    numbers_among,
+    position_of_key,
+    split_last,
+)
+from bayespoly._data.units import Unit
 from bayespoly._types import Array, Data
 
 
@@ -18,10 +30,18 @@ class Variables:
     #: Whether x came as a table, one column per input, and whether its columns had names.
     tabular: bool = False
     named: bool = False
+    #: The number that labelled each column, or None; empty if none did.
+    numbers: tuple[float | None, ...] = ()
+    response_unit: Unit = field(default_factory=Unit)
+    weight_unit: Unit = field(default_factory=Unit)
 
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(axis.name for axis in self.axes)
+
+    @property
+    def response_axis(self) -> Axis:
+        return Axis(self.response, physical=self.response_unit)
 
     def only_axis(self, call: str) -> Axis:
         if len(self.axes) > 1:
@@ -31,28 +51,74 @@ class Variables:
             )
         return self.axes[0]
 
+    def find(self, key: object, argument: str) -> int:
+        """The position of an input that is given by name, by its column's label or by position."""
+        if (found := position_of_key(key, self.names, self.numbers)) is None:
+            last = len(self.axes) - 1
+            counted = all(
+                position_of_key(j, self.names, self.numbers) == j for j in range(last + 1)
+            )
+            raise ValueError(
+                f"{argument} must name an input ({', '.join(map(repr, self.names))})"
+                f"{f' or give its position (0 to {last})' * counted}, not {key!r}."
+            )
+        return found
+
     def columns(self, x: Data, argument: str = "x") -> list[Column]:
         """One column per input, all of one shape."""
         if is_pandas(x, "Series") and len(self.axes) > 1:
             x = x.to_dict()
-        if has_columns(x):
-            table = {input_name(label): x[label] for label in column_names(x)}
-            by_name = self.named or set(table) == set(self.names)
-            names = self.names if by_name else tuple(table)
-            if absent := [name for name in names if name not in table]:
-                raise ValueError(f"{argument} lacks the columns {absent}. It has {list(table)}.")
-            return self._read({f"{argument}[{name!r}]": table[name] for name in names})
-        if len(self.axes) > 1 and isinstance(x, list | tuple):
-            x = np.array(x, dtype=object)  # A row may hold both a date and a number.
-        if len(self.axes) > 1 or (self.tabular and np.ndim(x) == 2):
-            return self._read(split_columns(np.atleast_1d(np.asanyarray(x)), argument))
+        if (labels := input_labels(x)) is not None:
+            by_name = self.named or set(labels) == set(self.names)
+            names = self.names if by_name else tuple(labels)
+            if absent := [name for name in names if name not in labels]:
+                raise ValueError(f"{argument} lacks the columns {absent}. It has {list(labels)}.")
+            return self._read({f"{argument}[{n!r}]": column_of(x, labels[n]) for n in names})
+        if len(self.axes) > 1 or (self.tabular and depth(x) == 2):
+            return self._read(split_columns(x, argument))
         return self._read({argument: x})
 
-    def points(self, x: Data, argument: str = "x") -> tuple[Array, tuple[int, ...]]:
-        """New points as rows of floats, and the shape that results for them should take."""
-        columns = [column.complete() for column in self.columns(x, argument)]
+    def points(
+        self, x: Data, argument: str = "x", *, gaps: bool = False
+    ) -> tuple[Array, tuple[int, ...]]:
+        """New points as rows of floats, and the shape that results for them should take.
+
+        With `gaps`, a value that is missing or masked is NaN, rather than an error.
+        """
+        columns = self.columns(x, argument)
+        for column in columns:
+            column.gaps(allowed=True) if gaps else column.complete()
         measured = np.broadcast_arrays(*map(Axis.measure, self.axes, columns))
         return as_rows([values.reshape(-1) for values in measured]), measured[0].shape
+
+    def save(self) -> dict[str, Any]:
+        """In types that JSON has."""
+        return {
+            "inputs": [axis.save() for axis in self.axes],
+            "response": self.response,
+            "tabular": self.tabular,
+            "named": self.named,
+            "numbers": list(self.numbers),
+            "response_unit": str(self.response_unit) or None,
+            "weight_unit": str(self.weight_unit) or None,
+        }
+
+    @classmethod
+    def load(cls, saved: Mapping[str, Any]) -> "Variables":
+        """The reverse of `save`. Raises KeyError, TypeError or ValueError for anything else."""
+        axes = tuple(map(Axis.load, saved_as(list, saved, "inputs")))
+        names, named = [axis.name for axis in axes], saved_as(bool, saved, "named")
+        if not axes or len(set(names)) < len(names):
+            raise ValueError("there must be inputs, each with a name of its own")
+        labels = tuple(saved_as(list | None, saved, "numbers") or ())
+        if len(labels) not in (0, len(axes)) or {*map(type, labels)} - {int, float, type(None)}:
+            raise ValueError("numbers must hold a number or null for each input")
+        if "numbers" not in saved and named:  # Version 1 knew such labels only by their names.
+            found = (re.fullmatch(r"x(-?\d+(\.\d+)?)", name) for name in names)
+            labels = numbers_among([match and float(match[1]) for match in found])
+        units = (saved_as(str | None, saved, key) for key in ("response_unit", "weight_unit"))
+        response, tabular = saved_as(str, saved, "response"), saved_as(bool, saved, "tabular")
+        return cls(axes, response, tabular, named, labels, *map(Unit.named, units))
 
     def _read(self, columns: dict[str, Data]) -> list[Column]:
         if len(columns) != len(self.axes):
@@ -64,34 +130,21 @@ class Variables:
         return [axis.column(data, label) for (label, data), axis in pairs]
 
 
-def has_columns(x: Data) -> bool:
-    return isinstance(x, dict) or (hasattr(x, "columns") and not is_pandas(x, "Series"))
-
-
-def column_names(x: Data) -> list[object]:
-    names = list(x if isinstance(x, dict) else x.columns)
-    if len(set(map(input_name, names))) < len(names):
-        raise ValueError(f"The columns of x must have different names, but are {names}.")
-    return names
-
-
-def input_name(label: object) -> str:
-    """A column labelled by a number, such as a wavelength, must not read as one in the equation."""
-    return f"x{label}" if isinstance(label, numbers.Number) else str(label)
+def input_labels(x: Data) -> dict[str, Any] | None:
+    """The labels of a table's columns, by their names as inputs; None if `x` is no table."""
+    if (labels := labels_of(x)) is None:
+        return None
+    # A column labelled by a number, such as a wavelength, must not read as one in the equation.
+    named = {f"x{a}" if isinstance(a, numbers.Number) else str(a): a for a in labels}
+    if len(named) < len(labels):
+        raise ValueError(f"The columns of x must have different names, but are {labels}.")
+    return named
 
 
 def split_columns(table: Data, argument: str) -> dict[str, Data]:
-    return {f"{argument}[:, {j}]": table[..., j] for j in range(table.shape[-1])}
+    return {f"{argument}[:, {j}]": column for j, column in enumerate(split_last(table))}
 
 
 def as_rows(columns: Sequence[Array]) -> Array:
     """The columns side by side, each contiguous; a single one is not copied."""
     return columns[0][:, None] if len(columns) == 1 else np.stack(columns).T
-
-
-def name_of(data: Data, default: str) -> str:
-    if is_pandas(data, "DataFrame") and data.shape[1] == 1:
-        return str(data.columns[0])
-    # A Dask array's name is that of its tasks, which means nothing to a person.
-    name = None if hasattr(data, "numblocks") else getattr(data, "name", None)
-    return default if name is None else str(name)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayespoly._data.columns import is_pandas, read_column
-from bayespoly._data.observations import Observations, check_indexes, observe, refuse_bad_noise
+from bayespoly._data.columns import read_column
+from bayespoly._data.containers import check_indexes, is_pandas
+from bayespoly._data.observations import Observations, observe, refuse_bad_noise
 from bayespoly._data.uncertainty import NoiseKind, at_most_one
 from bayespoly._model.copies import Repeats
 from bayespoly._model.model import Model

@@ -10,18 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from bayespoly._data.columns import is_pandas
-from bayespoly._data.observations import NoRows, check_indexes, observe
-from bayespoly._data.variables import name_of
+from bayespoly._data.containers import check_indexes, is_chunked, is_pandas, name_of
+from bayespoly._data.observations import NoRows, observe
 from bayespoly._model.model import Model
 from bayespoly._model.stream import Stream
 from bayespoly._types import Data
 
 _FAN_IN = 8
-
-
-def is_chunked(data: Data) -> bool:
-    return hasattr(data, "__dask_graph__") and data.__dask_graph__() is not None
 
 
 def reduce_chunks(x: Data, y: Data, model: Model, **options: Any) -> Stream:

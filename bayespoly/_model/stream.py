@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayespoly._data.axes import days_between
+from bayespoly._data.dates import days_between
 from bayespoly._data.observations import NoRows, Observations, observe
 from bayespoly._data.uncertainty import Uncertainty
 from bayespoly._data.variables import Variables

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bayespoly._data.axes import Axis
-from bayespoly._data.variables import Variables, input_name
+from bayespoly._data.containers import depth
+from bayespoly._data.variables import Variables
 from bayespoly._model.state import State
 from bayespoly._terms.design import Design
 from bayespoly._types import Array, Data
@@ -29,7 +29,7 @@ class Box:
         for column, pair in _pairs(bounds, state.variables).items():
             for side, end in enumerate(pair):
                 if end is not None:
-                    ends[side, column] = _measure(axes[column], end)
+                    ends[side, column] = axes[column].read(end, "bounds")
             if ends[0, column] > ends[1, column]:
                 lower, upper = axes[column].restore(ends[:, column])
                 raise ValueError(
@@ -63,31 +63,18 @@ class Box:
         return np.where(unit <= lower, self.ends[0], np.where(unit >= upper, self.ends[1], points))
 
 
-def find_input(variables: Variables, key: object, argument: str) -> int:
-    """The position of an input that is given by name or by position."""
-    names = variables.names
-    if input_name(key) in names:
-        return names.index(input_name(key))
-    if isinstance(key, int | np.integer) and -len(names) <= key < len(names):
-        return int(key) % len(names)
-    raise ValueError(
-        f"{argument} must name an input ({', '.join(map(repr, names))}) or give its position "
-        f"(0 to {len(names) - 1}), not {key!r}."
-    )
-
-
 def _pairs(bounds: Data, variables: Variables) -> dict[int, Data]:
     inputs = len(variables.axes)
     if bounds is None:
         return {}
     if isinstance(bounds, Mapping):
-        pairs = {find_input(variables, key, "A key of bounds"): v for key, v in bounds.items()}
+        pairs = {variables.find(key, "A key of bounds"): v for key, v in bounds.items()}
     elif inputs == 1 and _length(bounds) != 1:
         pairs = {0: bounds}
     else:
         pairs = dict(enumerate(bounds)) if _length(bounds) == inputs else {0: ()}
     pairs = {column: pair for column, pair in pairs.items() if pair is not None}
-    if any(_length(pair) != 2 or any(map(np.ndim, pair)) for pair in pairs.values()):
+    if any(_length(pair) != 2 or any(map(depth, pair)) for pair in pairs.values()):
         form = f"one (lower, upper) for each of {', '.join(variables.names)}, or a dict of some"
         raise ValueError(
             f"bounds must be {'(lower, upper)' if inputs == 1 else form}, not {bounds!r}."
@@ -96,9 +83,4 @@ def _pairs(bounds: Data, variables: Variables) -> dict[int, Data]:
 
 
 def _length(item: Data) -> int | None:
-    is_sequence = isinstance(item, list | tuple) or np.ndim(item) > 0
-    return len(item) if is_sequence else None
-
-
-def _measure(axis: Axis, end: Data) -> float:
-    return float(axis.measure(axis.column(end, "bounds").complete()))
+    return len(item) if depth(item) else None

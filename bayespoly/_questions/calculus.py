@@ -9,7 +9,6 @@ from scipy import special
 from bayespoly._data.options import read_whole
 from bayespoly._model.state import State
 from bayespoly._posterior.distribution import Band, Distribution
-from bayespoly._questions.box import find_input
 from bayespoly._questions.curve import Curve
 from bayespoly._questions.draws import draw_curves, from_draws, generator
 from bayespoly._types import Array, Data, Index, Seed
@@ -56,7 +55,7 @@ def differentiate(curve: Curve, order: int, by: str | int | None) -> Derivative:
             f"to differentiate by, as in derivative(by={variables.names[0]!r})."
         )
     orders = list(curve.orders or [0] * len(variables.axes))
-    orders[0 if by is None else find_input(variables, by, "by")] += read_whole(order, "order")
+    orders[0 if by is None else variables.find(by, "by")] += read_whole(order, "order")
     return Derivative(Curve(curve.state, tuple(orders)))
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from bayespoly._data.axes import Axis
 from bayespoly._data.variables import Variables
 from bayespoly._posterior.distribution import Distribution
-from bayespoly._questions.box import find_input
 from bayespoly._questions.draws import from_draws
 from bayespoly._types import Array, Data
 
@@ -35,11 +34,13 @@ class Position(Distribution):
     _draws: Array = field(kw_only=True)
 
     def __getitem__(self, key: str | int) -> Distribution:
-        column = find_input(self._variables, key, "The key")
+        return self._entry(self._variables.find(key, "The key"))
+
+    def _entry(self, column: int) -> Distribution:
         return _coordinate(self._draws[column, None], self._variables.axes[column])
 
     def __iter__(self) -> Any:
-        return (self[column] for column in range(self.shape[0]))
+        return map(self._entry, range(self.shape[0]))
 
     def __repr__(self) -> str:
         entries = zip(self._variables.names, self, strict=True)

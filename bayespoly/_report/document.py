@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from bayespoly._data.axes import Axis
 from bayespoly._data.options import read_degrees, read_whole
 from bayespoly._data.uncertainty import Uncertainty
 from bayespoly._data.variables import Variables
@@ -37,24 +36,10 @@ def to_document(state: State) -> Document:
     variables, factor, selection = state.variables, state.factor, state.selection
     # The plausible degrees are all that bands need.
     degrees, details = selection.degrees[selection.plausible].tolist(), asdict(state.method)
-    inputs = [
-        {
-            "name": a.name,
-            "kind": a.kind,
-            "origin": None if a.origin is None else str(a.origin),
-            "zone": a.zone,
-        }
-        for a in variables.axes
-    ]
     document = {
         "method": state.method.name,
         "equation": equation(state),
-        "variables": {
-            "inputs": inputs,
-            "response": variables.response,
-            "tabular": variables.tabular,
-            "named": variables.named,
-        },
+        "variables": variables.save(),
         "prior": {"name": type(state.model.prior).__name__, **asdict(state.model.prior)},  # type: ignore[call-overload]
         "degrees": state.model.degrees,
         "degree_prior": state.model.degree_prior,
@@ -82,7 +67,7 @@ def from_document(
     methods: Callable[[Document], type[Method]],
 ) -> State:
     """Raises KeyError, TypeError or ValueError where the document is not as specified."""
-    variables = _variables(document["variables"])
+    variables = Variables.load(document["variables"])
     inputs, span = len(variables.axes), document["basis"]
     prior = dict(document["prior"])
     degree_prior = document["degree_prior"]
@@ -144,19 +129,6 @@ def _posterior(fields: Document, size: int, noise: Noise) -> Posterior:
             log_noise = _array(fields["log_noise"], len(coef), -1)
             return Draws(coef, log_noise, _array(fields["noise_dof"], len(coef)), found, noise)
     raise ValueError(f"{fields['kind']!r} is no kind of posterior")
-
-
-def _variables(fields: Document) -> Variables:
-    axes = tuple(
-        Axis(
-            a["name"],
-            a["kind"],
-            None if a["origin"] is None else np.datetime64(a["origin"]),
-            a["zone"],
-        )
-        for a in fields["inputs"]
-    )
-    return Variables(axes, fields["response"], fields["tabular"], fields["named"])
 
 
 def _factor(fields: Document, design: Design) -> Factor:

@@ -5,11 +5,11 @@ from typing import Literal
 import numpy as np
 
 from bayespoly._data.axes import in_days
+from bayespoly._data.containers import is_chunked
 from bayespoly._data.observations import observe
 from bayespoly._data.options import MAX_DEGREE, Degrees, check_choice, read_whole
 from bayespoly._data.retained import Retained
 from bayespoly._engine.factor import Factor
-from bayespoly._model.chunks import is_chunked
 from bayespoly._model.copies import without_copies
 from bayespoly._model.model import Model
 from bayespoly._noise.rows import Rows

@@ -10,9 +10,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from bayespoly._data.columns import read_column
 from bayespoly._model.state import State
-from bayespoly._questions.box import find_input
 from bayespoly._questions.curve import Curve
 from bayespoly._types import Array, Data
 from bayespoly.plots._canvas import (
@@ -36,7 +34,7 @@ def surface(
     fit: Fitted,
     ax: Axes | None = None,
     *,
-    inputs: Sequence[str | int] = (0, 1),
+    inputs: Sequence[str | int] | None = None,
     at: Mapping[str | int, Data] | None = None,
     level: float | None = 0.95,
     data: bool = True,
@@ -48,8 +46,8 @@ def surface(
     ----------
     fit : Fit of two or more inputs, or a derivative of one
     ax : Axes, optional
-    inputs : pair of names or positions
-        The inputs along the horizontal and the vertical.
+    inputs : pair of names or positions, optional
+        The inputs along the horizontal and the vertical. By default, the first two.
     at : mapping of input to value, optional
         Where to hold the other inputs. By default, at the mean of the data.
     level : float or None
@@ -66,7 +64,7 @@ def surface(
     state = curve.state
     if state.design.inputs < 2:
         raise ValueError("A surface needs two inputs, and this fit has one. Use plots.fit.")
-    pair = [find_input(state.variables, name, "Each of inputs") for name in inputs]
+    pair = [0, 1] if inputs is None else [state.variables.find(n, "Each of inputs") for n in inputs]
     if len(pair) != 2 or pair[0] == pair[1]:
         raise ValueError(f"inputs must name two different inputs, not {inputs!r}.")
     across, up = (Ruler.of(state, index) for index in pair)
@@ -198,11 +196,11 @@ def _anchor(state: State, at: Mapping[str | int, Data] | None) -> Array:
     mean = first_row[1 : design.inputs + 1] / first_row[0] if design.degree else 0.0
     anchor = design.centre + design.radius * np.clip(mean, -1, 1)
     for name, value in (at or {}).items():
-        index = find_input(state.variables, name, "A key of at")
-        column = read_column(value, f"at[{name!r}]").complete()
-        if column.values.size != 1:
-            raise ValueError(f"at[{name!r}] must be one value, not {column.values.size}.")
-        anchor[index] = state.variables.axes[index].measure(column).item()
+        index = state.variables.find(name, "A key of at")
+        held = state.variables.axes[index].read(value, f"at[{name!r}]")
+        if held.size != 1:
+            raise ValueError(f"at[{name!r}] must be one value, not {held.size}.")
+        anchor[index] = held.item()
     return np.asarray(anchor)
 
 

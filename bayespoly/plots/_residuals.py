@@ -7,7 +7,6 @@ from matplotlib.ticker import MaxNLocator
 from bayespoly._diagnostics import diagnose
 from bayespoly._diagnostics.findings import verdict
 from bayespoly._diagnostics.scatter import Scatter
-from bayespoly._questions.box import find_input
 from bayespoly._types import Array, Integers
 from bayespoly.plots._canvas import ALERT, PLAIN, add_legend, axes_or_new, framing
 from bayespoly.plots._points import MAX_MARKERS, draw_points
@@ -39,9 +38,9 @@ def residuals(fit: Fitted, ax: Axes | None = None, *, against: str | int | None 
     scatter = Scatter(state, state.require_data("A residual plot"))
     data, z = scatter.data, _studentized(scatter)
     if against is None:
-        against = 0 if state.design.inputs == 1 else "fitted"
+        against = state.variables.names[0] if state.design.inputs == 1 else "fitted"
     special = against in ("fitted", "row") and against not in state.variables.names
-    index = None if special else find_input(state.variables, against, "against")
+    index = None if special else state.variables.find(against, "against")
 
     ax = axes_or_new(ax)
     if index is not None:

@@ -52,7 +52,7 @@ class Ruler:
             side.set_major_locator(locator)
             formatter = dates.ConciseDateFormatter(locator, self._zone)  # type: ignore[no-untyped-call]
             side.set_major_formatter(formatter)
-            label += f" ({self.axis.zone})" if self.axis.zone else ""
+            label += f" ({self.axis.clock.zone})" if self.axis.clock.zone else ""
         elif self.axis.kind != "number":
             unit, per_day = duration_unit(self.upper - self.lower)
             side.set_major_locator(_RoundIn(per_day))
@@ -70,7 +70,7 @@ class Ruler:
 
     @property
     def _zone(self) -> Any:
-        return self.axis.restore(np.zeros(1)).tz if self.axis.zone else "UTC"
+        return self.axis.restore(np.zeros(1)).tz if self.axis.clock.zone else "UTC"
 
 
 class _RoundIn(ticker.AutoLocator):
