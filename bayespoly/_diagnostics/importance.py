@@ -9,7 +9,6 @@ from scipy.special import logsumexp
 from bayespoly._diagnostics.left_out import LeftOut
 from bayespoly._diagnostics.scatter import Scatter
 from bayespoly._numerics.arrays import blocks
-from bayespoly._numerics.arviz import psis
 from bayespoly._posterior.draws import Draws
 from bayespoly._types import Array
 
@@ -25,6 +24,8 @@ def reweigh(scatter: Scatter, draws: Draws, leverage: Array) -> tuple[LeftOut, A
     for rows in blocks(scatter.count, 2**20 // draws.cost):
         pointwise = scatter.pointwise(draws, rows)
         log_likelihood = pointwise.log_likelihood().T
+        from bayespoly._numerics.arviz import psis  # ArviZ is slow to import.
+
         log_weights, pareto_k = psis(-log_likelihood)
         weights = np.exp(log_weights)
         errors = (data.y[rows, None] - design.matrix(data.x[rows]) @ draws.coef.T) / unit
