@@ -11,16 +11,10 @@ from bayespoly._sampling.method import Sampling
 from bayespoly.least_squares import DescentFit, RidgeFit, SelectedFit
 from bayespoly.least_squares._descent import Descent
 from bayespoly.least_squares._ordinary import LeastSquares
-from bayespoly.least_squares._ridge import Ridge, RidgeRegression
+from bayespoly.least_squares._ridge import RidgeRegression
 from bayespoly.least_squares._select import ByCriterion
-from bayespoly.priors import Flat, Gaussian, Prior, Smooth
+from bayespoly.priors import PRIORS
 
-_PRIORS: dict[str, type[Prior]] = {
-    "Smooth": Smooth,
-    "Gaussian": Gaussian,
-    "Flat": Flat,
-    "Ridge": Ridge,
-}
 #: Each method of fitting, with the class of its fits.
 _FITS: dict[type[Method], type[Fit]] = {
     Method: Fit,
@@ -38,7 +32,7 @@ def load(path: str | os.PathLike[str]) -> Fit:
     The file is only data: loading it runs no code. A truncated, foreign or newer file raises
     `ValueError`.
     """
-    state = storage.read(path, _PRIORS, _method)
+    state = storage.read(path, PRIORS, _method)
     return _FITS[type(state.method)](state)
 
 

@@ -5,15 +5,12 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy import special
 
 from bayespoly._diagnostics.checks import Checks
 from bayespoly._diagnostics.scatter import Scatter
 from bayespoly._diagnostics.stray import find_stray
-from bayespoly._engine.solver import score
 from bayespoly._model.state import State
 from bayespoly._types import Integers
-from bayespoly.priors import Gaussian
 
 #: Beyond this many terms the checks would take far longer than a summary should.
 MAX_CHECKED_TERMS = 300
@@ -77,18 +74,9 @@ def _past_any_misfit(scatter: Scatter) -> tuple[Checks, str | None]:
 
 
 def _prior_conflict(state: State) -> str | None:
-    """Under a prior of stated width, what it adds to the least sum of squares is χ²."""
-    prior = state.model.prior
-    stated = isinstance(prior, Gaussian) and (prior.alpha is not None or prior.cov is not None)
-    if not stated or not state.method.from_factor:
+    if not state.method.from_factor:
         return None
-    conditioned = prior.condition(state.problem.up_to(state.degree))
-    problem, cells = conditioned.problem, conditioned.cells
-    if problem.noise is None or problem.size == cells.flat:
-        return None
-    added = score(problem, cells, np.array([problem.size])).squares[0, 0] - problem.misfit
-    excess = np.maximum(added - problem.rounding, 0) / problem.noise**2
-    if special.chdtrc(problem.size - cells.flat, excess[0]) > _PRIOR_LEVEL:
+    if state.model.prior.conflict(state.problem.up_to(state.degree)) > _PRIOR_LEVEL:
         return None
     return (
         "The data conflict with the prior: they ask for coefficients that it all but rules out, so "

@@ -18,13 +18,13 @@ def reweigh(scatter: Scatter, draws: Draws, leverage: Array) -> tuple[LeftOut, A
 
     Weighting each draw by the inverse of a point's likelihood removes that point's influence.
     """
+    from bayespoly._numerics.arviz import psis
 
     result, data, design = np.empty((4, scatter.count)), scatter.data, scatter.state.design
     unit = scatter.state.factor.unit
     for rows in blocks(scatter.count, 2**20 // draws.cost):
         pointwise = scatter.pointwise(draws, rows)
         log_likelihood = pointwise.log_likelihood().T
-        from bayespoly._numerics.arviz import psis  # ArviZ is slow to import.
 
         log_weights, pareto_k = psis(-log_likelihood)
         weights = np.exp(log_weights)

@@ -14,12 +14,11 @@ from scipy.special import softmax
 
 from bayespoly._diagnostics.scatter import BLOCK, Scatter
 from bayespoly._engine.problem import Problem
-from bayespoly._engine.solver import Cells, Solution, log_evidence, score
+from bayespoly._engine.solver import Cells, log_evidence, score, solve
 from bayespoly._numerics.arrays import blocks
 from bayespoly._numerics.qr import stack, triangle
 from bayespoly._posterior.mixture import log_average, t_logpdf
 from bayespoly._types import Array, Index, Integers, Mask
-from bayespoly.priors import Smooth
 
 #: Cells times points, or a like cost in terms. Past it only the most probable cells are kept.
 _BUDGET = 2**21
@@ -65,21 +64,22 @@ class _Models:
     cells: Cells
     #: The log posterior probability of each cell, up to a constant.
     log_weight: Array
+    #: Whether the prior has several cells, however many of them are kept.
+    is_mixture: bool
 
     @classmethod
     def of(cls, scatter: Scatter, points: int) -> "_Models":
         state = scatter.state
         problem, prior = state.problem.up_to(state.degree), state.model.prior
-        if not isinstance(prior, Smooth):
-            conditioned = prior.condition(problem)
-            return cls(scatter, conditioned.problem, conditioned.cells, np.zeros((1, 1)))
         # Without an outlier the data may favour cells that have no weight with it, so take all.
-        cells = Smooth.cells(problem)
-        evidence = log_evidence(problem, cells, score(problem, cells, np.array([problem.size])))[0]
-        log_weight = evidence + Smooth.log_weights(max(scatter.count - 1, 1), state.degree)[:, None]
+        problem, cells, log_weights, _ = prior.cells(problem, max(scatter.count - 1, 1))
+        if len(cells) == 1:
+            return cls(scatter, problem, cells, np.zeros((1, 1)), is_mixture=False)
+        evidence = log_evidence(problem, cells, score(problem, cells, np.array([problem.size])))
+        log_weight = (evidence[0] + log_weights).T
         affordable = _BUDGET // max(points, problem.size**2 // 8)
         kept = np.argsort(-log_weight[:, 0])[: max(affordable, 1)]
-        return cls(scatter, problem, cells[kept], log_weight[kept])
+        return cls(scatter, problem, cells[kept], log_weight[kept], is_mixture=True)
 
     @property
     def cost(self) -> int:
@@ -128,7 +128,7 @@ class _Models:
             count=self.problem.count - 1,
         )
         rest, prior = replace(self, problem=problem), self.scatter.state.model.prior
-        if isinstance(prior, Smooth) and (self._dof or problem.noise is not None):
+        if self.is_mixture and (self._dof or problem.noise is not None):
             conditioned = prior.condition(problem)
             rest = replace(rest, cells=conditioned.cells, log_weight=np.log(conditioned.weights.T))
         spread, errors = rest._solved.at(row[None])
@@ -141,13 +141,9 @@ class _Models:
 
     @cached_property
     def _solved(self) -> "_Solved":
-        solution, size = Solution(self.problem, self.cells), self.problem.size
-        parts = []
-        for _, triangles, rotated in solution:
-            identity = np.broadcast_to(np.eye(size), triangles[0].shape)
-            parts.append(np.linalg.solve(triangles[0], np.dstack([identity, rotated[0, :, :size]])))
-        solved, squares = np.concatenate(parts), solution.scores(np.array([size])).squares[0]
-        return _Solved(solved[..., :size], solved[..., size], squares)
+        means, inverses = solve(self.problem, self.cells)
+        squares = score(self.problem, self.cells, np.array([self.problem.size])).squares
+        return _Solved(np.ascontiguousarray(inverses[0]), means[0], squares[0].T)
 
     def _predictive(self, errors: Array, spread: Array, squares: Array) -> tuple[Array, Array]:
         """The scale of each cell's prediction, and the log density of its error."""

@@ -19,7 +19,6 @@ from bayespoly._posterior.mixture import t_cdf
 from bayespoly._posterior.pointwise import Nodes, Pointwise
 from bayespoly._posterior.true_x import nodes_of
 from bayespoly._types import Array, Index, Integers
-from bayespoly.priors import Gaussian
 
 #: Rows taken at a time. Correlated noise always fits in one block, as whitening it requires.
 BLOCK = MAX_CORRELATED_POINTS
@@ -88,7 +87,7 @@ class Scatter:
     def stated(self) -> float | None:
         """The standard deviation that the user's statement about the noise implies."""
         factor, prior = self.state.factor, self.state.model.prior
-        known = factor.noise_known or (isinstance(prior, Gaussian) and prior.beta is not None)
+        known = factor.noise_known or prior.states_noise
         if not known or self.heavy_tailed or self.noise_varies:
             return None
         return float(self.state.posterior.noise / factor.unit)

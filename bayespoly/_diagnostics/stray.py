@@ -15,7 +15,6 @@ from bayespoly._diagnostics.projection import Projection
 from bayespoly._diagnostics.scatter import Scatter, Stray
 from bayespoly._model.state import State
 from bayespoly._types import Integers
-from bayespoly.priors import Smooth
 
 #: Strict, since a prediction beyond sparse data is less sure than the prior makes out.
 _LEVEL = 0.0005
@@ -31,7 +30,7 @@ _MOST_TERMS = 60
 
 def find_stray(scatter: Scatter) -> Stray | None:
     state, rows = scatter.state, scatter.sample
-    by_default = state.method.from_factor and isinstance(state.model.prior, Smooth)
+    by_default = state.method.from_factor and state.model.prior.default_noise == "auto"
     if not by_default or scatter.data.noise.root is not None:
         return None
     if state.design.size > _MOST_TERMS or len(np.unique(scatter.data.x[rows], axis=0)) < _FEWEST_X:

@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from bayespoly._engine.problem import Problem
-from bayespoly._engine.solver import Cells, Scores, Solution, log_evidence
-from bayespoly._numerics.qr import triangle
-from bayespoly._types import Array, Integers
+from bayespoly._engine.solver import Cells, log_evidence, mix, score
+from bayespoly._types import Array
 
 _NEGLIGIBLE = 1e-11
 #: The most that a cell's noise variance counts for, as a multiple of the likeliest cells'.
@@ -18,7 +17,7 @@ _MAX_VARIANCE = 10
 
 
 class Moments(NamedTuple):
-    """A Student-t over the Chebyshev coefficients of each series; normal if dof is infinite."""
+    """A Student-t over the design's coefficients for each series; normal if dof is infinite."""
 
     mean: Array  # (series, terms)
     root: Array  # (series, terms, free); root @ rootᵀ is the scale matrix
@@ -26,72 +25,58 @@ class Moments(NamedTuple):
     noise: Array
 
 
-class Solved(Protocol):
+@dataclass(frozen=True, eq=False)
+class Conditioned:
+    """The posterior of each series, as a mixture over the prior's cells."""
+
     problem: Problem
     cells: Cells
-
-    @property
-    def squares(self) -> Array:
-        """The least sum of squares of each (series, cell)."""
-
-    def scores(self, sizes: Integers) -> Scores: ...
-
-    @property
-    def means(self) -> Array:
-        """Each cell's posterior mean, (series, cells, free)."""
-
-    def spread(self, variances: Array) -> Array:
-        """Rows, (series, any, free), whose squares add up to the sum of the cells' covariances at
-        these noise variances."""
-
-
-@dataclass(frozen=True)
-class Conditioned:
-    solution: Solved
-    #: The posterior probability of each (series, cell).
+    #: For each (series, cell), its posterior probability and its least sum of squares.
     weights: Array
+    squares: Array
     log_evidence: Array
     hyperparameters: Mapping[str, Array] = field(default_factory=dict)
-
-    @property
-    def problem(self) -> Problem:
-        return self.solution.problem
-
-    @property
-    def cells(self) -> Cells:
-        return self.solution.cells
+    #: Under a single cell on the raw powers: the same problem, whose `coefficients` are theirs.
+    raw: Problem | None = None
 
     @property
     def mean(self) -> Array:
-        """That of the `moments` alone, at a fraction of their cost."""
-        return self.problem.coefficients(self._mixed[1][:, 0])
+        """The posterior mean of the design's coefficients, (series, terms)."""
+        return self.problem.coefficients(self._free.mean)
 
     def moments(self) -> Moments:
         """The Student-t with the mean and covariance of the mixture over the cells."""
-        problem, (weights, mean) = self.problem, self._mixed
+        _, root, dof, noise = self._free
+        return Moments(self.mean, self.problem.displacements(root), dof, self.problem.unit * noise)
+
+    def in_powers(self) -> tuple[Array, Array]:
+        """The mean and the root of `moments`, for the user's coefficients: those of raw powers."""
+        if (raw := self.raw) is None:
+            return self.problem.in_powers(*self.moments()[:2])
+        # Where the prior dominates, its balance with the data's pull keeps tiny values exact.
+        free, stiffness = self._free.mean.copy(), self.cells.diagonals[:, 0]
+        stiff = stiffness > np.linalg.norm(raw.triangle, axis=(1, 2))[:, None]
+        pull = ((raw.target[:, None] - free[:, None] @ raw.triangle.mT) @ raw.triangle)[:, 0]
+        free[stiff] = pull[stiff] / stiffness[stiff] / stiffness[stiff]
+        return raw.with_exact_intercept(raw.coefficients(free), raw.displacements(self._free.root))
+
+    @cached_property
+    def _free(self) -> Moments:
+        """The moments of the free coefficients, with the noise in the problem's unit."""
+        problem, counts = self.problem, self.weights > _NEGLIGIBLE
+        kept = np.flatnonzero(counts.any(axis=0))
+        weights, squares = (self.weights * counts)[:, kept], self.squares[:, kept]
+        weights /= weights.sum(axis=1, keepdims=True)
         if problem.noise is None:
-            dof, squares = problem.count - self.cells.flat, self.solution.squares
-            share = weights * _restraint(weights, squares)
+            dof, share = problem.count - self.cells.flat, weights * _restraint(weights, squares)
             variances = share * squares / np.maximum(dof, 1)[:, None]
+            # A Student-t's scale matrix is (1 − 2/dof) times its covariance.
+            share *= 1 - 2 / np.maximum(dof, 2)[:, None]
         else:
             dof, share = np.full(len(weights), np.inf), weights
             variances = share * problem.noise[:, None] ** 2
-        rows = self.solution.spread(variances)
-        if weights.shape[1] > 1:
-            # A Student-t's scale matrix is (1 − 2/dof) times its covariance.
-            share = share * np.maximum(1 - 2 / dof, 0)[:, None]
-            between = self.solution.means - mean
-            between *= np.sqrt(share)[..., None]
-            rows = triangle(np.concatenate([rows, between], axis=1))
-        noise = problem.unit * np.sqrt(variances.sum(axis=1))
-        return Moments(self.mean, problem.displacements(rows.mT), dof, noise)
-
-    @cached_property
-    def _mixed(self) -> tuple[Array, Array]:
-        """The weights of the cells that count, and the mean of their free coefficients."""
-        weights = self.weights * (self.weights > _NEGLIGIBLE)
-        weights /= weights.sum(axis=1, keepdims=True)
-        return weights, weights[:, None] @ self.solution.means
+        mean, root = mix(problem, self.cells[kept], weights, variances, share)
+        return Moments(mean, root, dof, np.sqrt(variances.sum(axis=1)))
 
 
 def _restraint(weights: Array, squares: Array) -> Array | float:
@@ -109,6 +94,6 @@ def _restraint(weights: Array, squares: Array) -> Array | float:
 
 def condition_on_one(problem: Problem, cell: Cells, **hyperparameters: Array) -> Conditioned:
     """The posterior under a prior of a single cell."""
-    solution = Solution(problem, cell)
-    evidence = log_evidence(problem, cell, solution.scores(np.array([problem.size])))[:, 0, 0]
-    return Conditioned(solution, np.ones((len(evidence), 1)), evidence, hyperparameters)
+    scores = score(problem, cell, np.array([problem.size]))
+    evidence, squares = log_evidence(problem, cell, scores)[:, 0, 0], scores.squares[:, 0]
+    return Conditioned(problem, cell, np.ones_like(squares), squares, evidence, hyperparameters)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayespoly._engine.factor import Factor
-from bayespoly._numerics.qr import rotate
 from bayespoly._terms.design import Design
 from bayespoly._types import Array, Index, Integers, Mask
 
@@ -24,7 +23,7 @@ class TooFewPoints(ValueError):
 class Problem:
     """The weighted sum of squares, over unit², as |triangle @ free − target|² + misfit.
 
-    The Chebyshev coefficients are origin + unit · directions @ free. The first axis of the arrays
+    The design's coefficients are origin + unit · directions @ free. The first axis of the arrays
     runs over series; `triangle` has length 1 there if the series share their x and their weights.
     """
 
@@ -44,6 +43,8 @@ class Problem:
     #: The sum of squares that rounding alone would leave.
     rounding: Array
     log_precision: Array
+    #: The curve's value where every input is zero, if an exact point states it.
+    intercept: float | None = None
 
     @classmethod
     def of(cls, factor: Factor, through: Array) -> "Problem":
@@ -86,10 +87,11 @@ class Problem:
     def up_to(self, degree: int) -> "Problem":
         if degree == self.design.degree:
             return self
-        size, terms = int(self.sizes(degree)), self.design.up_to(degree).size
+        design = self.design.up_to(degree)
+        size, terms = int(self.sizes(degree)), design.size
         return replace(
             self,
-            design=self.design.up_to(degree),
+            design=design,
             directions=None if self.directions is None else self.directions[:terms, :size],
             orders=self.orders[:size],
             triangle=self.triangle[:, :size, :size],
@@ -108,13 +110,24 @@ class Problem:
         target = self.target - (self.triangle @ free[..., None])[..., 0]
         return replace(self, target=target, origin=self.coefficients(free))
 
+    def along(self, change: Array) -> "Problem":
+        """The same problem in new free coefficients, where the old are `change` @ the new."""
+        size = change.shape[1]
+        rotation, reduced = np.linalg.qr(self.triangle @ change, mode="complete")
+        target, rest = np.split((self.target[:, None] @ rotation)[:, 0], [size], axis=1)
+        return replace(
+            self,
+            directions=change if self.directions is None else self.directions @ change,
+            triangle=reduced[:, :size],
+            target=target,
+            misfit=self.misfit + np.vecdot(rest, rest),
+        )
+
     def sum_of_squares(self, rest: Array) -> Array:
-        """The misfit plus `rest`, whose first axis runs over series. It overwrites `rest`."""
-        by_series = rest.T
-        by_series += self.misfit
+        """The misfit plus `rest`, which has three axes, the first for series. It is overwritten."""
+        rest += self.misfit[:, None, None]
         # Below rounding level a smaller residual is no evidence; without this, exact data overfit.
-        np.maximum(by_series, self.rounding, out=by_series)
-        return rest
+        return np.maximum(rest, self.rounding[:, None, None], out=rest)
 
     def coefficients(self, free: Array) -> Array:
         """From (series, free) to the Chebyshev coefficients, (series, terms), in the unit of y."""
@@ -125,6 +138,20 @@ class Problem:
         return self.unit[:, None, None] * (
             free if self.directions is None else self.directions @ free
         )
+
+    def in_powers(self, mean: Array, root: Array) -> tuple[Array, Array]:
+        """From the design's coefficients and their root, for each series, to the user's."""
+        with np.errstate(over="ignore", invalid="ignore"):  # As in Design.to_powers.
+            to_powers = self.design.to_powers()
+            return self.with_exact_intercept(
+                (to_powers @ mean[..., None])[..., 0], to_powers @ root
+            )
+
+    def with_exact_intercept(self, coef: Array, root: Array) -> tuple[Array, Array]:
+        """Overwrite an intercept that is stated, which arithmetic meets only to rounding."""
+        if self.intercept is not None:
+            coef[..., 0], root[..., 0, :] = self.intercept, 0
+        return coef, root
 
     def _passing(self, through: Array) -> "Problem":
         """Spend the lowest coefficients on the exact points, so that degrees still nest."""
@@ -141,16 +168,11 @@ class Problem:
         shortfall = (through[:, -1] - self.origin @ at_points.T) / self.unit[:, None]
         start = np.zeros_like(self.target)
         start[:, spent] = np.linalg.solve(at_points[:, spent], shortfall.T).T
-        moved = self.centred_on(start)
-        triangle, rotated = rotate((self.triangle @ directions)[:, None], moved.target)
-        target, rest = np.split(rotated[:, 0], [len(free)], axis=1)
+        at_zero = through[~through[:, :-1].any(axis=1), -1].tolist()
         return replace(
-            moved,
-            directions=directions,
+            self.centred_on(start).along(directions),
             orders=self.orders[free],
-            triangle=triangle[:, 0],
-            target=target,
-            misfit=self.misfit + np.vecdot(rest, rest),
+            intercept=at_zero[0] if at_zero else None,
         )
 
 

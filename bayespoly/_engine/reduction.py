@@ -6,16 +6,17 @@ each reduced on its own range and then widened, which is stable.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from bayespoly._engine.block import Block
-from bayespoly._engine.moments import gram
+from bayespoly._engine import kernels
 from bayespoly._numerics.arrays import spread_sample
+from bayespoly._numerics.compiler import in_threads
 from bayespoly._numerics.qr import stack, triangle
 from bayespoly._terms.design import Design
-from bayespoly._types import Array
+from bayespoly._types import Array, Index
 
 _MAX_CONDITION = 200.0
 #: A residual sum of squares below this share of the total would cancel in the Gram matrix.
@@ -23,6 +24,42 @@ _MIN_RESIDUAL_SHARE = 1e-5
 _MAX_CUTS = 6
 #: Rows taken at a time, which bounds the extra memory.
 _CHUNK = 2**20
+#: Rows in one thread's task. It is fixed, so that the sums do not depend on the number of threads.
+_TASK = 2**17
+
+
+@dataclass(slots=True)
+class Block:
+    """Rows on their way into a factor."""
+
+    x: Array  # (points, inputs)
+    y: Array
+    precision: Array | None
+    #: y is fitted as (y − offset) / unit, but only ever scaled a block at a time.
+    offset: float = 0.0
+    unit: float = 1.0
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, index: Index) -> "Block":
+        precision = None if self.precision is None else self.precision[index]
+        # One input is indexed as a vector, which is several times faster.
+        x = self.x[:, 0][index][:, None] if self.x.shape[1] == 1 else self.x[index]
+        return Block(x, self.y[index], precision, self.offset, self.unit)
+
+    def blocks(self, size: int) -> Iterator["Block"]:
+        if len(self) <= size:
+            return iter([self])
+        return (self[start : start + size] for start in range(0, len(self), size))
+
+    def whitened(self, design: Design) -> Array:
+        """[design | target], each row times the root of its precision."""
+        target = (self.y - self.offset) / self.unit
+        columns = np.concatenate([design.matrix(self.x).T, target[None]])
+        if self.precision is not None:
+            columns *= np.sqrt(self.precision)
+        return columns.T
 
 
 def reduce(
@@ -63,6 +100,35 @@ def widen(reduced: Array, design: Design, wider: Design) -> Array:
     if design is wider:
         return reduced
     return np.column_stack([reduced[:, :-1] @ design.widening(wider), reduced[:, -1]])
+
+
+def gram(design: Design, rows: Block, pilot: Array | None = None) -> Array:
+    """[design | r]ᵀ diag(precision) [design | r] for one input, where r = target − design @ pilot.
+
+    Since T_i T_j = (T_(i+j) + T_|i−j|) / 2, the matrix holds only the sums of T_0 to T_(2·degree),
+    the Chebyshev moments. So a row costs a few operations for each degree, not for each pair.
+    """
+    size, scaling = design.size, (design.centre[0], design.radius[0], rows.offset, rows.unit)
+
+    def sums_of(block: Block) -> Array:
+        sums, arrays = np.zeros((4, size)), (block.x[:, 0], block.y, block.precision, pilot)
+        x, y, precision, series = (
+            np.ascontiguousarray(() if a is None else a, float) for a in arrays
+        )
+        kernels.chebyshev_sums(x, y, precision, series, *scaling, sums)
+        return sums
+
+    with_itself, with_before, with_r, squares = np.sum(
+        in_threads(sums_of, list(rows.blocks(_TASK))), axis=0
+    )
+    moments, k = np.empty(2 * size - 1), np.arange(size)
+    moments[::2] = 2 * with_itself - with_itself[0]
+    moments[1::2] = 2 * with_before[1:] - with_before[0]
+    matrix = np.empty((size + 1, size + 1))
+    matrix[:size, :size] = (moments[k + k[:, None]] + moments[abs(k - k[:, None])]) / 2
+    matrix[size, :size] = matrix[:size, size] = with_r
+    matrix[size, size] = squares[0]
+    return matrix
 
 
 def _by_moments(design: Design, rows: Block, probe: Array) -> Array | None:

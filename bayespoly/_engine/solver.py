@@ -1,144 +1,176 @@
-"""The one solver: a Gaussian prior is a triangle of rows stacked under the problem's.
+"""The one solver: a normal prior is a diagonal matrix of rows stacked under the problem's triangle.
 
-A prior may be a mixture of such triangles, its cells. Least squares is the cell of zero rows.
+QR turns the two into one triangle U, the root of the posterior precision for unit noise. A prior
+may be a mixture of such matrices, its cells. Least squares is the cell whose rows are zero.
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.special import gammaln
 
+from bayespoly._engine import kernels
 from bayespoly._engine.problem import Problem
 from bayespoly._numerics.arrays import blocks
-from bayespoly._numerics.qr import rotate_with_diagonals, rotate_with_triangles
+from bayespoly._numerics.qr import stack_triangles, triangle
 from bayespoly._types import Array, Index, Integers
 
-#: The most numbers that one batch of cells may hold, which bounds memory on large problems.
+#: Up to this many coefficients the kernels take all cells at once. Past it their work no longer
+#: fits the cache, and LAPACK's blocked routines, on one cell at a time, are faster.
+_NARROW = 64
+#: The most numbers that the rotated targets of one batch of cells may hold.
 _BATCH = 2**22
 
 
 @dataclass(frozen=True)
 class Cells:
-    """Priors under which rows @ free ~ N(0, σ² I), where rows = diag(scales) @ shape.
+    """Priors under which diagonal · free ~ N(0, σ² I). A zero leaves its coefficient flat."""
 
-    A row of zeros in `shape` leaves its coefficient flat.
-    """
+    diagonals: Array  # (series or 1, cells, free), none negative
+    #: The number of flat coefficients, which come first.
+    flat: int
 
-    shape: Array  # (free, free), upper triangular
-    scales: Array  # (series or 1, cells, free or 1)
+    @classmethod
+    def scaled(cls, diagonal: Array, scales: Array) -> "Cells":
+        """One diagonal, times a scale for each (series, cell)."""
+        return cls(scales[..., None] * diagonal, int(np.count_nonzero(diagonal == 0)))
+
+    def __len__(self) -> int:
+        return int(self.diagonals.shape[1])
 
     def __getitem__(self, cells: Index) -> "Cells":
-        return Cells(self.shape, self.scales[:, cells])
-
-    @cached_property
-    def flat(self) -> int:
-        return int(self.shape.diagonal().tolist().count(0))
+        return Cells(self.diagonals[:, cells], self.flat)
 
 
 class Scores(NamedTuple):
-    """What the evidence needs of each (series, cell, size)."""
+    """What the evidence needs of each (series, size, cell)."""
 
-    #: log(posterior volume / prior volume), for unit noise.
+    #: log(posterior volume / prior volume), for unit noise; one for all series that share it.
     log_occam: Array
     #: The least sum of squares, of the data's rows and the prior's together.
     squares: Array
 
 
-class Solution:
-    """For each cell, the triangle of data and prior together, and the target rotated with it.
+class Solution(NamedTuple):
+    """Each cell's posterior over the free coefficients: N(mean, σ² inverse @ inverseᵀ)."""
 
-    Iterating gives `(cells, triangles, rotated)` in batches. A solution too large to keep is
-    computed afresh on each pass.
-    """
-
-    def __init__(self, problem: Problem, cells: Cells) -> None:
-        self.problem, self.cells = problem, cells
-        size, count = problem.size, cells.scales.shape[1]
-        designs = max(len(problem.triangle), len(cells.scales))
-        step = _BATCH // (2 * (size + 1) * (designs * size + len(problem.target)))
-        self._batches = blocks(count, step)
-        self._kept: tuple[Array, Array] | None = None
-
-    def __iter__(self) -> Iterator[tuple[slice, Array, Array]]:
-        if len(self._batches) > 1:
-            return ((batch, *self._rotate(self.cells[batch])) for batch in self._batches)
-        self._kept = self._kept or self._rotate(self.cells)
-        return iter([(slice(None), *self._kept)])
-
-    @cached_property
-    def squares(self) -> Array:
-        tails = [rotated[..., self.problem.size :] for _, _, rotated in self]
-        return self.problem.sum_of_squares(np.hstack([np.vecdot(tail, tail) for tail in tails]))
-
-    @property
-    def means(self) -> Array:
-        return self._inverted[0]
-
-    def spread(self, variances: Array) -> Array:
-        return np.asarray(np.sqrt(variances)[..., None] * self._inverted[1])
-
-    @cached_property
-    def _inverted(self) -> tuple[Array, Array]:
-        """The means, and the transposed inverse of the triangle. There must be a single cell."""
-        ((_, triangles, rotated),) = self
-        designs, _, size, _ = triangles.shape
-        series = len(rotated)
-        # Series that share a triangle are so many right-hand sides of one system.
-        sides = np.empty((designs, size, size + series // designs))
-        sides[..., :size] = np.eye(size)
-        sides[..., size:] = rotated[:, 0, :size].reshape(designs, series // designs, size).mT
-        solved = np.linalg.solve(triangles[:, 0], sides).mT
-        return solved[:, size:].reshape(series, 1, size), solved[:, :size]
-
-    def scores(self, sizes: Integers) -> Scores:
-        """Scores for the leading `sizes` coefficients: each lower degree is a leading block."""
-        problem = self.problem
-        prior = np.abs(self.cells.scales * self.cells.shape.diagonal())
-        prior += prior == 0
-        parts = []
-        for batch, triangles, rotated in self:
-            included, left_out = _leading(problem.size, rotated.shape[-1], tuple(sizes.tolist()))
-            shrinkage = prior[:, batch] / np.abs(triangles.diagonal(0, 2, 3))
-            parts.append((np.log(shrinkage) @ included, np.square(rotated) @ left_out))
-        log_occam, total = parts[0] if len(parts) == 1 else map(np.hstack, zip(*parts, strict=True))
-        return Scores(log_occam, problem.sum_of_squares(total))
-
-    def _rotate(self, cells: Cells) -> tuple[Array, Array]:
-        problem, diagonal = self.problem, cells.shape.diagonal()
-        own_designs = len(problem.triangle) == len(problem.target) and len(cells.scales) == 1
-        many_small = own_designs and cells.scales.shape[1] > 8 and problem.size < 48
-        if many_small and np.count_nonzero(cells.shape) == np.count_nonzero(diagonal):
-            diagonals = cells.scales[0] * diagonal
-            sizes = np.abs(diagonals[:, cells.flat :])
-            if sizes.min(initial=1) > 1e-100 and sizes.max(initial=1) < 1e100:  # It squares them.
-                return rotate_with_diagonals(problem.triangle, diagonals, problem.target)
-        rows = cells.scales[..., None] * cells.shape
-        return rotate_with_triangles(problem.triangle, rows, problem.target)
-
-
-@lru_cache(maxsize=256)
-def _leading(size: int, rows: int, sizes: tuple[int, ...]) -> tuple[Array, Array]:
-    """Matrices that sum the leading `sizes` of `size` entries, and the rest of `rows` entries."""
-    left_out = (np.arange(rows)[:, None] >= sizes).astype(float)
-    return 1 - left_out[:size], left_out
+    means: Array  # (series, cells, free)
+    inverses: Array  # (series or 1, cells, free, free), upper triangular
 
 
 def score(problem: Problem, cells: Cells, sizes: Integers) -> Scores:
-    return Solution(problem, cells).scores(sizes)
+    """The scores of the leading `sizes` coefficients: each lower degree is a leading block of U."""
+    included, left_out = _leading(problem.size, tuple(sizes.tolist()))
+    parts = []
+    for batch in blocks(len(cells), _BATCH // (problem.target.size + len(problem.target))):
+        pivots, _, rotated = _rotate(problem, cells[batch], keep=False)
+        prior = cells.diagonals[:, batch].mT
+        log_shrinkage = np.log(np.where(prior == 0, 1, prior) / pivots)
+        rotated[:, :-1] *= rotated[:, :-1]
+        parts.append((included @ log_shrinkage, left_out @ rotated))
+    log_occam, squares = parts[0] if len(parts) == 1 else map(np.dstack, zip(*parts, strict=True))
+    return Scores(log_occam, problem.sum_of_squares(squares))
 
 
 def log_evidence(problem: Problem, cells: Cells, scores: Scores) -> Array:
-    """log p(y) for each (series, cell, size). An unknown σ has the prior 1/σ²."""
+    """log p(y) for each (series, size, cell). An unknown σ has the prior 1/σ²."""
     half_dof = (problem.count - cells.flat) / 2
     constant = problem.log_precision / 2 - half_dof * (math.log(math.pi) + 2 * np.log(problem.unit))
     if problem.noise is None:
         constant += gammaln(half_dof)
-        penalty = half_dof[:, None, None] * np.log(scores.squares)
+        evidence = np.log(scores.squares)
+        evidence *= -half_dof[:, None, None]
     else:
         constant -= half_dof * (math.log(2) + 2 * np.log(problem.noise))
-        penalty = scores.squares / (2 * problem.noise**2)[:, None, None]
-    return np.asarray(scores.log_occam - penalty + constant[:, None, None])
+        evidence = scores.squares / (-2 * problem.noise**2)[:, None, None]
+    evidence += scores.log_occam
+    evidence += constant[:, None, None]
+    return np.asarray(evidence)
+
+
+def solve(problem: Problem, cells: Cells) -> Solution:
+    """The posterior under each cell, at the problem's own size."""
+    _, reduced, rotated = _rotate(problem, cells, keep=True)
+    (designs, size, _, count), series = reduced.shape, len(rotated)
+    rotated = rotated.reshape(designs, series // designs, size + 1, count)
+    inverses, means = np.zeros(reduced.shape), np.empty((designs, series // designs, size, count))
+    if size <= _NARROW:
+        kernels.back_substitute(reduced, rotated, inverses, means)
+    else:
+        for design, cell in np.ndindex(designs, count):
+            upper, targets = reduced[design, ..., cell].T, rotated[design, :, :size, cell].T
+            inverses[design, ..., cell] = lapack.dtrtri(upper)[0].T
+            means[design, ..., cell] = lapack.dtrtrs(upper, targets)[0].T
+    return Solution(means.reshape(series, size, count).mT, inverses.transpose(0, 3, 2, 1))
+
+
+def mix(
+    problem: Problem, cells: Cells, weights: Array, within: Array, between: Array
+) -> tuple[Array, Array]:
+    """The cells' mean under `weights`, and a root of their spread; all are by (series, cell).
+
+    The spread sums each cell's inverse @ inverseᵀ times `within`, and the outer product of its
+    mean's distance from the overall mean times `between`.
+    """
+    size, deviations = problem.size, np.sqrt(within)
+    if len(cells) == 1:
+        means, inverses = solve(problem, cells)
+        return means[:, 0], deviations[..., None] * inverses[:, 0]
+    roots = np.zeros((len(weights), size, size))
+    if size <= _NARROW:
+        means, inverses = solve(problem, cells)
+    else:
+        # The inverses may not all fit in memory. Reversed and transposed, they stack as triangles.
+        means = np.empty((*weights.shape, size))
+        for cell in range(len(cells)):
+            means[:, cell : cell + 1], inverses = solve(problem, cells[cell : cell + 1])
+            for series in np.flatnonzero(deviations[:, cell]):
+                rows = deviations[series, cell] * inverses[series % len(inverses), 0, ::-1, ::-1].T
+                roots[series] = stack_triangles(roots[series], rows, np.empty(0))[0]
+    mean = weights[:, None] @ means
+    distances = (means - mean) * np.sqrt(between)[..., None]
+    if size <= _NARROW:
+        parts = inverses.transpose(0, 3, 2, 1), deviations, distances.mT
+        kernels.mixture_root(*map(np.ascontiguousarray, parts), roots)  # type: ignore[call-arg]
+        return mean[:, 0], roots
+    reversed_rows = triangle(np.concatenate([roots, distances[..., ::-1]], axis=1))
+    return mean[:, 0], reversed_rows[:, ::-1, ::-1].mT
+
+
+def _rotate(problem: Problem, cells: Cells, keep: bool) -> tuple[Array, Array, Array]:
+    """The pivots, triangles and rotated targets of `kernels.rotate`, the targets by series.
+
+    Series that share their triangle and their cells are so many right-hand sides of one design.
+    Unless `keep` is true, the triangles are not to be read.
+    """
+    (series, size), count = problem.target.shape, len(cells)
+    designs = max(len(problem.triangle), len(cells.diagonals))
+    triangles, diagonals = np.empty((designs, size, size)), np.empty((designs, size, count))
+    triangles[:], diagonals[:] = problem.triangle, cells.diagonals.mT
+    targets = np.ascontiguousarray(problem.target).reshape(designs, series // designs, size)
+    pivots = np.empty((designs, size, count))
+    reduced = np.empty((designs if keep else int(size <= _NARROW), size, size, count))
+    rotated = np.empty((designs, series // designs, size + 1, count))
+    if size <= _NARROW:
+        kernels.rotate(triangles, diagonals, targets, pivots, reduced, rotated)
+        return pivots, reduced, rotated.reshape(series, size + 1, count)
+    for design, top in enumerate(map(np.asfortranarray, triangles)):
+        for cell in range(count):
+            rows = np.diag(diagonals[design, :, cell]).T
+            upper, fitted, rest = stack_triangles(top, rows, targets[design].T)
+            pivots[design, :, cell] = np.abs(upper.diagonal())
+            rotated[design, ..., cell] = np.vstack([fitted, np.square(rest).sum(axis=0)]).T
+            if keep:
+                reduced[design, ..., cell] = upper.T
+    return pivots, reduced, rotated.reshape(series, size + 1, count)
+
+
+@lru_cache(maxsize=256)
+def _leading(size: int, sizes: tuple[int, ...]) -> tuple[Array, Array]:
+    """Matrices that sum the leading `sizes` of `size` entries, and the rest of `size` + 1."""
+    left_out = (np.arange(size + 1) >= np.array(sizes)[:, None]).astype(float)
+    return 1 - left_out[:, :size], left_out

@@ -16,7 +16,7 @@ def bands(
     """The lower and upper ends, (2, points, series). `weighted` says that the data had weights."""
     plausible = batch.selection.plausible
     needed = np.flatnonzero(plausible.any(axis=0)).tolist()
-    posteriors = {k: batch.moments(k, plausible[:, k]) for k in needed}
+    posteriors = {k: batch.condition(k, plausible[:, k]).moments() for k in needed}
     design = batch.problem.design.up_to(int(batch.selection.degrees[needed[-1]]))
     components = plausible.sum(axis=1)
     ends = np.empty((2, len(points), len(plausible)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayespoly._engine.conditioned import Conditioned, Moments
+from bayespoly._engine.conditioned import Conditioned
 from bayespoly._engine.problem import Problem, TooFewPoints
 from bayespoly._many.factors import factors
 from bayespoly._many.table import Table
@@ -26,14 +26,12 @@ class Batch:
     #: Where there is one candidate, weighing it has already solved it.
     conditioned: Conditioned | None
 
-    def moments(self, candidate: int, members: Mask) -> Moments:
+    def condition(self, candidate: int, members: Mask) -> Conditioned:
         """The posterior of one of the candidates, for some of the series."""
         if self.conditioned is not None:
-            return self.conditioned.moments()
+            return self.conditioned
         problem = self.problem.select(np.flatnonzero(members))
-        return self.model.prior.condition(
-            problem.up_to(self.selection.degrees[candidate])
-        ).moments()
+        return self.model.prior.condition(problem.up_to(self.selection.degrees[candidate]))
 
 
 def batches(table: Table, model: Model, series: slice) -> Iterator[Batch]:

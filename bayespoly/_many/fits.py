@@ -205,7 +205,8 @@ def _collect(table: Table, model: Model, progress: bool) -> Fits:
         best = batch.selection.best
         for candidate in np.unique(best):
             members = best == candidate
-            series, moments = batch.series[members], batch.moments(candidate, members)
+            series, conditioned = batch.series[members], batch.condition(candidate, members)
+            moments, (mean, root) = conditioned.moments(), conditioned.in_powers()
             design = batch.problem.design.up_to(int(batch.selection.degrees[candidate]))
             degree[series], noise_std[series], dof[series] = (
                 design.degree,
@@ -214,10 +215,8 @@ def _collect(table: Table, model: Model, progress: bool) -> Fits:
             )
             log_evidence[series] = batch.selection.log_evidence[members, candidate]
             curves.append((series, design, moments.mean))
-            with np.errstate(over="ignore", invalid="ignore"):  # As in Design.to_powers.
-                to_powers = design.to_powers()
-                errors = np.hypot.reduce(to_powers @ moments.root, axis=2)
-                powers.append((series, np.array([moments.mean @ to_powers.T, errors])))
+            with np.errstate(over="ignore"):  # As in Design.to_powers.
+                powers.append((series, np.array([mean, np.hypot.reduce(root, axis=2)])))
 
     asked = model.prior.candidates(model.degrees, table.shared.x.shape[1]) or (0,)
     design = Polynomial.spanning(table.shared.x, max(int(degree.max()), *asked))

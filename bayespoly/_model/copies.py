@@ -35,7 +35,7 @@ class Repeats:
     def of(cls, x: Array, noise: NoiseKind, model: Model) -> "Repeats | None":
         """None if no x repeats, or if copies could not mislead this fit."""
         learns_noise = noise in ("unknown", "weights")
-        if not (model.chooses_degree and learns_noise and isinstance(model.prior, Smooth)):
+        if not (model.chooses_degree and learns_noise and model.prior.default_noise == "auto"):
             return None
         # With twice as many distinct x as terms, no candidate comes near to interpolating.
         degree = max(each.highest_degree(x.shape[1]) for each in (model, _DEFAULT))

@@ -102,13 +102,13 @@ class State:
     @property
     def coef(self) -> Array:
         """The best candidate's posterior mean in raw powers."""
-        return self._in_powers(self.best.mean, 0) if self.powers is None else self.powers
+        return self._in_powers[0].copy() if self.powers is None else self.powers
 
     @property
     def coef_root(self) -> Array:
         if self.powers_root is not None:
             return self.powers_root
-        return self._in_powers(self.posterior.root, 1)
+        return self._in_powers[1].copy() if self.posterior.dof else self.posterior.root
 
     @property
     def stderr(self) -> Array:
@@ -124,22 +124,17 @@ class State:
             centre, size = scaled.mean(), size * (self.stderr != 0)  # An exact point may fix one.
             return Band(*(self.coef + size * (scaled.ppf(p) - centre) for p in (tail, 1 - tail)))
 
-    def _in_powers(self, chebyshev: Array, moment: int) -> Array:
-        if self._priors_own is not None:
-            powers = self._priors_own[moment].copy()
-        else:
-            with np.errstate(over="ignore", invalid="ignore"):  # As in Design.to_powers.
-                powers = self.design.to_powers() @ chebyshev
-        through = self.model.through
-        if len(through) and len(at_zero := through[~through[:, :-1].any(axis=1), -1]):
-            powers[0] = 0 if moment else at_zero[0]  # Exactly, not just to rounding.
-        return powers
-
     @cached_property
-    def _priors_own(self) -> tuple[Array, Array] | None:
-        if not self.method.from_factor or not self.model.prior.acts_on_powers:
-            return None
-        return self.model.prior.in_powers(self.problem.up_to(self.degree))
+    def _in_powers(self) -> tuple[Array, Array]:
+        if self.method.from_factor:
+            conditioned = self.best.family.conditioned(self.degree)
+            if conditioned.raw is not None or self.degree not in self.best.family.posteriors:
+                coef, root = conditioned.in_powers()
+                return coef[0], root[0]
+        # The posterior was loaded, or a method has improved on it. An interpolant has no root.
+        posterior = self.posterior
+        root = posterior.root if posterior.dof else np.empty((self.design.size, 0))
+        return self.problem.up_to(self.degree).in_powers(posterior.mean, root)
 
     @property
     def data(self) -> Observations | None:

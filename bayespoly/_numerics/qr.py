@@ -40,69 +40,19 @@ def stack(parts: Iterable[Array]) -> Array:
     return held[0] if len(held) == 1 else triangle(np.concatenate(held, axis=-2))
 
 
-def rotate(matrix: Array, targets: Array) -> tuple[Array, Array]:
-    """The triangle of each design, and the targets under the rotation that makes it.
+def stack_triangles(top: Array, bottom: Array, sides: Array) -> tuple[Array, Array, Array]:
+    """The QR of one triangle on another by LAPACK's blocked method, which skips their zeros.
 
-    `design` has shape (series or 1, cells, rows, columns), and `targets` (series, rows), where
-    rows left off at the end are zero. Past the first `columns` entries of a rotated target, only
-    its norm has a meaning.
+    `sides` are columns beside `top`, with zeros beside `bottom`. Returns the new triangle, and the
+    upper and lower halves of the sides after the rotation. It may overwrite `bottom`.
     """
-    designs, cells, height, width = matrix.shape
-    series, filled = targets.shape
-    if designs < series:
-        rotation, reduced = np.linalg.qr(matrix[0], mode="complete")
-        by_row = rotation[:, :filled].transpose(1, 0, 2).reshape(filled, -1)
-        return reduced[None, :, :width], (targets @ by_row).reshape(series, cells, height)
-    columns = np.zeros((series, cells, width + 1, height))
-    columns[..., :width, :] = matrix.mT
-    columns[..., width, :filled] = targets[:, None]
-    reduced = triangle(columns.mT)
-    return reduced[..., :width, :width], reduced[..., width]
-
-
-def rotate_with_triangles(upper: Array, lower: Array, targets: Array) -> tuple[Array, Array]:
-    """`rotate` for each series' triangle, stacked on each of (series or 1, cells) triangles."""
-    series, size = targets.shape
-    if series > 1 or size < _WIDE:
-        return rotate(np.concatenate(np.broadcast_arrays(upper[:, None], lower), axis=2), targets)
-    # LAPACK can skip the zeros of both triangles, which leaves a fifth of the work.
-    top, bottom = (
-        np.zeros((size + 1, size + 1), order="F"),
-        np.zeros((size + 1, size + 1), order="F"),
+    size, lower = len(top), np.zeros_like(sides)
+    reduced, reflectors, block, _ = lapack.dtpqrt(
+        size, _block_size(size), top, bottom, overwrite_b=True
     )
-    top[:size, :size], top[:size, size] = upper[0], targets[0]
-    reduced = np.empty((1, lower.shape[1], size + 1, size + 1))
-    for cell, rows in enumerate(lower[0]):
-        bottom[:size, :size] = rows
-        reduced[0, cell] = lapack.dtpqrt(size + 1, _block_size(size), top, bottom)[0]
-    return reduced[..., :size, :size], reduced[..., size]
-
-
-def rotate_with_diagonals(upper: Array, diagonals: Array, targets: Array) -> tuple[Array, Array]:
-    """`rotate` for each series' triangle, stacked on each cell's diagonal matrix.
-
-    The same Householder steps, but taken for all cells at once and only on the entries that are
-    not zero, which for small matrices is several times faster than a LAPACK call for each.
-    """
-    (series, size), cells = targets.shape, len(diagonals)
-    rows = np.concatenate([upper, targets[..., None]], axis=-1)
-    rows *= np.copysign(1.0, upper.diagonal(0, 1, 2))[..., None]
-    both = np.zeros((2, size + 1, size + 1, series, cells))
-    both[0, :size] = rows.transpose(1, 2, 0)[..., None]
-    both[1].reshape(-1, series, cells)[size + 1 :: size + 2] = diagonals.T[:, None]
-    # Row 0 of `work` takes each row of the triangle in turn, above the diagonal's as they fill in.
-    reduced, work = both.reshape(2, size + 1, size + 1, -1)
-    flat_first = size > 0 and diagonals[0, 0] == 0  # Then the first row stays as it is.
-    for k in range(int(flat_first), size):
-        active, new = work[: k + 2, k:], reduced[k, k:]
-        active[0] = new
-        np.einsum("ic,ijc->jc", active[:, 0], active, out=new)
-        new /= np.sqrt(new[0])
-        reflected = new + active[0]
-        active[1:, 1:] -= active[1:, :1] * (reflected[1:] / reflected[0])
-    reduced[size, size] = np.sqrt(np.square(work[1:, size]).sum(axis=0))
-    reduced = both[0].transpose(2, 3, 0, 1)
-    return reduced[..., :size, :size], reduced[..., size]
+    if sides.size:
+        sides, lower, _ = lapack.dtpmqrt(size, reflectors, block, sides, lower, trans="T")
+    return reduced, sides, lower
 
 
 def _block_size(width: int) -> int:

@@ -40,7 +40,7 @@ def to_document(state: State) -> Document:
         "method": state.method.name,
         "equation": equation(state),
         "variables": variables.save(),
-        "prior": {"name": type(state.model.prior).__name__, **asdict(state.model.prior)},  # type: ignore[call-overload]
+        "prior": state.model.prior.save(),
         "degrees": state.model.degrees,
         "degree_prior": state.model.degree_prior,
         "through": state.model.through,

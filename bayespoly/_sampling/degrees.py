@@ -14,7 +14,7 @@ from bayespoly._sampling.options import Options
 from bayespoly._sampling.run import Run
 from bayespoly._sampling.setting import Setting
 from bayespoly._types import Array, Mask
-from bayespoly.priors import Flat, Smooth
+from bayespoly.priors import Smooth
 
 #: The search ends after this many degrees in a row that miss being plausible by this factor.
 _PATIENCE, _MARGIN = 3, 2.5
@@ -96,7 +96,7 @@ class Search:
             self.runs[degree] = Run.of(self.landscapes[degree], self.options, leads)
         if leads:
             self.led.add(degree)
-        if not isinstance(self.setting.model.prior, Flat):
+        if self.setting.model.prior.has_evidence:
             self.evidence[degree] = self.runs[degree].evidence
 
     def _weigh(self, degree: int) -> None:

@@ -17,7 +17,6 @@ from bayespoly._sampling.rows import Rows
 from bayespoly._sampling.setting import Setting
 from bayespoly._sampling.target import Target
 from bayespoly._types import Mask
-from bayespoly.priors._smooth import DECAYS, LEVELS
 
 #: Cells and modes this far below the best in log mass are left out.
 _NEGLIGIBLE = 8.0
@@ -82,13 +81,13 @@ def _by_cell(target: Target, frame: Frame, cell: int, rows: Rows) -> list[Mode]:
     def heaviest() -> int:
         return max(modes, key=lambda cell: modes[cell].log_mass)
 
-    count, (level, first) = len(DECAYS), divmod(cell, len(DECAYS))
+    count, (level, first) = target.shapes, divmod(cell, target.shapes)
     for decay in sorted(range(count), key=lambda decay: abs(decay - first)):
         if decay != first:  # Another decay's mode can be too far out for Newton's method to return.
             noise = float(np.exp(frame.centre[target.problem.size]))
             frame = target.closed_form_frame(level * count + decay, noise)
         middle = visit(level * count + decay, frame)
-        for levels in (range(level + 1, len(LEVELS)), range(level - 1, -1, -1)):
+        for levels in (range(level + 1, len(target.cells) // count), range(level - 1, -1, -1)):
             last = middle
             for step in levels:
                 before, last = last, visit(step * count + decay, last.frame)

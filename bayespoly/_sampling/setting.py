@@ -17,7 +17,6 @@ from bayespoly._posterior.true_x import nodes_of
 from bayespoly._sampling.inputs import Kind
 from bayespoly._terms.design import Design
 from bayespoly._types import Array, Integers, Mask
-from bayespoly.priors import Gaussian, Smooth
 
 MAX_SAMPLED_TERMS = 300
 #: The most numbers in the design of a model that reads every row at every step.
@@ -65,8 +64,7 @@ class Setting:
 
     @property
     def noise_stated(self) -> bool:
-        prior = self.model.prior
-        return self.factor.noise_known or (isinstance(prior, Gaussian) and bool(prior.beta))
+        return self.factor.noise_known or self.model.prior.states_noise
 
     @property
     def noise_terms(self) -> Design:
@@ -96,10 +94,9 @@ class Setting:
         degrees = self.model.candidates(problem, factor.distinct)
         prior_weights(degrees, self.model.degree_prior)  # A wrong length is refused now.
         # Unless the prior scales with the noise, an interpolating curve leaves it undefined.
-        learns_noise = not self.noise_stated and not (
-            self.plain and isinstance(self.model.prior, Gaussian)
-        )
-        if learns_noise and not isinstance(self.model.prior, Smooth):
+        prior = self.model.prior
+        learns_noise = not self.noise_stated and (prior.scales_with_noise or not self.plain)
+        if learns_noise and not (prior.scales_with_noise and prior.has_evidence):
             spare = problem.sizes(degrees) < count
             if not spare.all() and (
                 self.model.degrees or self.model.degree_prior or not spare.any()

@@ -3,18 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag, solve_triangular
+from scipy.linalg import block_diag
 from scipy.special import gammaln
 
 from bayespoly._engine.problem import Problem
-from bayespoly._engine.solver import Cells, Solution
+from bayespoly._engine.solver import Cells, solve
 from bayespoly._posterior.contract import Sample
 from bayespoly._sampling.frame import Frame
 from bayespoly._sampling.inputs import DOF_RATE, DOF_SHAPE, Inputs
 from bayespoly._sampling.rows import Rows, directions
 from bayespoly._sampling.setting import Setting
 from bayespoly._types import Array, Mask
-from bayespoly.priors import Gaussian, Smooth
 
 #: A priori, a Chebyshev term of degree k in the log noise is normal with this spread over k.
 _SHAPE_SPREAD = 1.0
@@ -26,6 +25,8 @@ class Target:
     problem: Problem
     cells: Cells
     cell_log_weights: Array
+    #: The number of cells at each level of the prior.
+    shapes: int
     #: The σ that the prior's rows are scaled by, if the prior does not widen with the noise.
     prior_noise: float | None
     #: The power of the noise's scale that the spread of the coefficients follows.
@@ -39,13 +40,9 @@ class Target:
         """With a first frame and the likeliest cell, by the closed form of the presumed inliers."""
         problem, prior = setting.problem(degree, inliers), setting.model.prior
         pilot = prior.condition(problem)
-        cells, noise = pilot.cells, pilot.problem.noise
-        log_weights: Array = np.zeros(1)
-        prior_noise, coef_power = None, 1.0
-        if isinstance(prior, Smooth):  # The pilot may have needed only some of the cells.
-            cells = Smooth.cells(problem)
-            log_weights = Smooth.log_weights(len(setting.data.y), degree)
-        elif isinstance(prior, Gaussian) and noise is not None:
+        _, cells, log_weights, shapes = prior.cells(problem, len(setting.data.y))
+        noise, prior_noise, coef_power = pilot.problem.noise, None, 1.0
+        if not prior.scales_with_noise and noise is not None:
             prior_noise = float(noise[0])
             coef_power = float(pilot.hyperparameters["gamma"][0]) / max(problem.size, 1)
         # As in the closed form, the plain model takes a Gaussian prior's β at its best evidence.
@@ -57,7 +54,7 @@ class Target:
         if learns_noise and not setting.plain:
             rounding += len(setting.data.y) * float(setting.resolution / problem.unit[0]) ** 2 / 24
         target = cls(
-            setting, pilot.problem, cells, log_weights, prior_noise, coef_power,
+            setting, pilot.problem, cells, log_weights, shapes, prior_noise, coef_power,
             rounding, learns_noise, found,
         )  # fmt: skip
         cell = int(pilot.weights.argmax())
@@ -105,7 +102,7 @@ class Target:
 
         prior_unit = self.prior_noise or level / np.sqrt(1 - share)
         # Every prior leaves the free coefficients independent, given the cell.
-        heights = np.abs(self.cells.scales[0] * self.cells.shape.diagonal()) / prior_unit
+        heights = self.cells.diagonals[0] / prior_unit
         penalised, prior_power = heights[0] > 0, float(self.prior_noise is None)
         ratios = heights / np.where(penalised, heights[0], 1)
         unseen_rows = len(self.setting.data.y) - len(rows.y)
@@ -161,8 +158,7 @@ class Target:
         size, count = self.problem.size, self.problem.count[0]
         if self.learns_noise:
             noise = max(noise, np.sqrt(self.rounding / count))
-        ((_, triangles, rotated),) = Solution(self.problem, self.cells[cell : cell + 1])
-        inverse = solve_triangular(triangles[0, 0], np.eye(size))
+        means, inverses = solve(self.problem, self.cells[cell : cell + 1])
         rest = np.zeros(self.setting.noise_terms.size + 1)
         rest[[0, -1]] = np.log(noise), 1
         varies = [self.learns_noise, *[True] * (len(rest) - 2), self.setting.student]
@@ -172,8 +168,8 @@ class Target:
                 "sample. Raise the degree, or use bp.fit."
             )
         return Frame(
-            np.concatenate([inverse @ rotated[0, 0, :size], rest]),
-            block_diag(noise * inverse, np.eye(len(rest))[:, varies] / np.sqrt(count)),
+            np.concatenate([means[0, 0], rest]),
+            block_diag(noise * inverses[0, 0], np.eye(len(rest))[:, varies] / np.sqrt(count)),
         )
 
     @property

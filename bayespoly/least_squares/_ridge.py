@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from bayespoly._data.observations import Observations, observe
-from bayespoly._engine.conditioned import Conditioned, condition_on_one
+from bayespoly._engine.conditioned import condition_on_one
 from bayespoly._engine.factor import Factor
 from bayespoly._engine.problem import Problem
 from bayespoly._engine.solver import Cells
@@ -23,38 +23,8 @@ from bayespoly._types import Array, Data, Missing
 from bayespoly.least_squares._ordinary import one_degree
 from bayespoly.least_squares._refine import refined
 from bayespoly.least_squares._validation import Smoothers, Validation
-from bayespoly.priors import Flat, Prior
-from bayespoly.priors._powers import effective_parameters, log_penalty_range, on_powers, raw_powers
-
-
-@dataclass(frozen=True)
-class Ridge(Prior):
-    """w ~ N(0, σ²/λ) on the raw powers of x, whose posterior mean is ridge regression."""
-
-    penalty: float
-    penalize_intercept: bool = False
-
-    acts_on_powers = True
-
-    def in_powers(self, problem: Problem) -> tuple[Array, Array] | None:
-        if not self.penalty:
-            return None
-        raw = on_powers(problem, self.penalize_intercept).raw
-        return raw_powers(self.condition(problem), raw)
-
-    def points_needed(self, size: int) -> int:
-        return 1 if self.penalty else size
-
-    def condition(self, problem: Problem) -> Conditioned:
-        penalty = np.full_like(problem.unit, self.penalty)
-        if not self.penalty:
-            found = {"penalty": penalty, "gamma": np.full_like(penalty, problem.size)}
-            return replace(Flat().condition(problem), hyperparameters=found)
-        problem, shape, _ = on_powers(problem, self.penalize_intercept)
-        scale = np.sqrt(penalty)
-        cell = Cells(shape, scale[:, None, None])
-        gamma = effective_parameters(problem, shape, scale)
-        return condition_on_one(problem, cell, penalty=penalty, gamma=gamma)
+from bayespoly.priors import Ridge
+from bayespoly.priors._powers import effective_parameters, log_penalty_range, on_powers
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,7 +155,7 @@ def _ridge_fits(scales: Array, penalize_intercept: bool, model: Model, factor: F
     problem, shape, _ = on_powers(Problem.of(factor, model.through), penalize_intercept)
     fits = len(scales)
     copies = replace(problem, noise=np.ones(1)).select(np.zeros(fits, int))
-    moments = condition_on_one(copies, Cells(shape, scales[:, None, None])).moments()
+    moments = condition_on_one(copies, Cells.scaled(shape, scales[:, None])).moments()
     components = (moments.root.mT / problem.unit[0]).reshape(-1, problem.design.size)
 
     def gather(parts: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayespoly._engine.conditioned import Conditioned
 from bayespoly._engine.problem import Problem, TooFewPoints
-from bayespoly._engine.solver import Cells, Solution
+from bayespoly._engine.solver import Cells
 from bayespoly._types import Mask
 from bayespoly.priors._prior import Prior
 
@@ -19,6 +19,10 @@ class Flat(Prior):
     """
 
     typical_cells = 1
+
+    @property
+    def has_evidence(self) -> bool:
+        return False
 
     def candidates(self, degrees: tuple[int, ...] | None, inputs: int) -> tuple[int, ...]:
         if degrees is None or len(degrees) > 1:
@@ -40,11 +44,11 @@ class Flat(Prior):
                 "Lower the degree, drop redundant inputs, or use bp.fit with its default prior.",
                 series=~enough,
             )
-        series = len(problem.target)
-        no_rows = Cells(np.zeros((problem.size, problem.size)), np.ones((1, 1, 1)))
-        classical = replace(problem, rounding=np.zeros(series))
+        ones = np.ones_like(problem.unit)
+        classical = replace(problem, rounding=0 * ones)
+        no_rows = Cells(np.zeros((1, 1, problem.size)), problem.size)
         return Conditioned(
-            Solution(classical, no_rows), np.ones((series, 1)), np.full(series, np.nan)
+            classical, no_rows, ones[:, None], problem.misfit[:, None], np.nan * ones
         )
 
 

@@ -5,11 +5,12 @@ from itertools import count
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from bayespoly._data.columns import read_numbers
 from bayespoly._data.options import read_positive
 from bayespoly._data.uncertainty import cholesky
-from bayespoly._engine.conditioned import Conditioned, condition_on_one
+from bayespoly._engine.conditioned import Conditioned
 from bayespoly._engine.problem import Problem, TooFewPoints
 from bayespoly._engine.solver import Cells, score
 from bayespoly._numerics.maximum import refine_maximum
@@ -18,11 +19,9 @@ from bayespoly._terms.polynomial import count_terms
 from bayespoly._types import Array, Integers
 from bayespoly.priors._powers import (
     OnPowers,
-    effective_parameters,
     highest_power,
     log_penalty_range,
     on_powers,
-    raw_powers,
     total_squares,
 )
 from bayespoly.priors._prior import Prior
@@ -68,7 +67,7 @@ class Gaussian(Prior):
     cov: Any = None
     penalize_intercept: bool = True
 
-    acts_on_powers = True
+    scales_with_noise = False
 
     def __post_init__(self) -> None:
         # Plain floats and tuples keep the prior immutable, comparable and easy to save.
@@ -96,6 +95,10 @@ class Gaussian(Prior):
         given += [] if self.penalize_intercept else ["penalize_intercept=False"]
         return f"Gaussian({', '.join(given)})"
 
+    @property
+    def states_noise(self) -> bool:
+        return self.beta is not None
+
     def candidates(self, degrees: tuple[int, ...] | None, inputs: int) -> tuple[int, ...] | None:
         if (given := self.mean or self.cov) is None:
             return degrees
@@ -116,7 +119,9 @@ class Gaussian(Prior):
                 raise ValueError("beta and sigma both state the noise. Pass only one of them.")
             problem = replace(problem, noise=self.beta**-0.5 / problem.unit)
         spread = (np.square(problem.target) @ (problem.orders > 0) + problem.misfit) / problem.count
-        problem, shape, _ = self._on_powers(problem)
+        mean = None if self.mean is None else np.array(self.mean)
+        root = None if self.cov is None else np.linalg.cholesky(self.cov)
+        problem, shape, raw = on_powers(problem, self.penalize_intercept, mean, root)
 
         # With the rows scaled by σ√α, the penalty is λ = ασ², whatever the unit of y.
         alpha = self.alpha if self.cov is None else 1.0
@@ -128,39 +133,39 @@ class Gaussian(Prior):
         with np.errstate(over="ignore", divide="ignore"):  # As they must, for y of size 1e-200.
             sigma = noise * problem.unit
             found: dict[str, Array] = {"alpha": (scale / sigma) ** 2} if self.cov is None else {}
-            found |= {"beta": sigma**-2.0, "gamma": effective_parameters(problem, shape, scale)}
-        cell = Cells(shape, scale[:, None, None])
-        return condition_on_one(replace(problem, noise=noise), cell, **found)
+            found["beta"] = sigma**-2.0
+        return OnPowers(replace(problem, noise=noise), shape, raw).conditioned(scale, **found)
 
-    def in_powers(self, problem: Problem) -> tuple[Array, Array]:
-        return raw_powers(self.condition(problem), self._on_powers(problem).raw)
-
-    def _on_powers(self, problem: Problem) -> OnPowers:
-        mean = None if self.mean is None else np.array(self.mean)
-        root = None if self.cov is None else np.linalg.cholesky(self.cov)
-        return on_powers(problem, self.penalize_intercept, mean, root)
+    def conflict(self, problem: Problem) -> float:
+        """What a prior of stated width adds to the least sum of squares is χ² (Box, 1980)."""
+        if self.alpha is None and self.cov is None:
+            return 1.0
+        conditioned = self.condition(problem)
+        problem, penalised = conditioned.problem, problem.size - conditioned.cells.flat
+        if problem.noise is None or not penalised:
+            return 1.0
+        added = conditioned.squares[0] - problem.misfit - problem.rounding
+        return float(special.chdtrc(penalised, np.maximum(added, 0) / problem.noise**2)[0])
 
 
 def _maximise_evidence(
     problem: Problem, shape: Array, root_alpha: Array | None, spread: Array
 ) -> tuple[Array, Array]:
     """√λ and σ at the best evidence. Whichever of α and σ is unknown, that is a search in λ."""
-    dof = (problem.count - np.count_nonzero(shape.diagonal() == 0))[:, None]
+    dof = (problem.count - np.count_nonzero(shape == 0))[:, None]
     if problem.noise is None and not dof.all():
         raise TooFewPoints("One point cannot tell the noise. Pass more points, or give beta.")
 
     def evaluate(log_penalty: Array) -> tuple[Array, Array]:
         """The log evidence, up to a constant, and σ²."""
         scale = np.exp(log_penalty / 2)
-        scores = score(problem, Cells(shape, scale[..., None]), np.array([problem.size]))
-        squares = scores.squares[..., 0]
+        scores = score(problem, Cells.scaled(shape, scale), np.array([problem.size]))
+        log_occam, squares = scores.log_occam[:, 0], scores.squares[:, 0]
         if problem.noise is not None:
             variance = np.broadcast_to(problem.noise[:, None] ** 2, squares.shape)
         else:
             variance = squares / dof if root_alpha is None else (scale / root_alpha[:, None]) ** 2
-        return scores.log_occam[..., 0] - (
-            squares / variance + dof * np.log(variance)
-        ) / 2, variance
+        return log_occam - (squares / variance + dof * np.log(variance)) / 2, variance
 
     if root_alpha is None:
         lowest, highest = log_penalty_range(problem, shape)

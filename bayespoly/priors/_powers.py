@@ -8,7 +8,7 @@ from scipy.linalg import qr, solve_triangular
 
 from bayespoly._engine.conditioned import Conditioned, condition_on_one
 from bayespoly._engine.problem import Problem
-from bayespoly._numerics.qr import rotate
+from bayespoly._engine.solver import Cells
 from bayespoly._terms.design import Design
 from bayespoly._types import Array
 
@@ -19,11 +19,18 @@ class OnPowers(NamedTuple):
     #: Centred on the prior's mean, in free coefficients that the prior leaves independent. They
     #: no longer nest by degree.
     problem: Problem
-    #: The prior's rows, a diagonal matrix.
+    #: The diagonal of the prior's rows, which is zero for a flat constant.
     shape: Array
     #: The same problem, whose `coefficients` are those of raw powers. It keeps the digits of small
     #: ones, which cancel on the way from Chebyshev coefficients.
     raw: Problem
+
+    def conditioned(self, scale: Array, **hyperparameters: Array) -> Conditioned:
+        """The posterior with the rows times `scale`, which is √λ for each series."""
+        gamma = effective_parameters(self.problem, self.shape, scale)
+        cell = Cells.scaled(self.shape, scale[:, None])
+        found = condition_on_one(self.problem, cell, **hyperparameters, gamma=gamma)
+        return replace(found, raw=self.raw)
 
 
 def on_powers(
@@ -53,17 +60,13 @@ def on_powers(
     change, scales, centre = np.eye(size), np.zeros(size), np.zeros_like(problem.target)
     rotation, scales[flat:], change[flat:, flat:] = _diagonalise(rows)
     centre[:, flat:] = target @ rotation / scales[flat:]
-    triangle, rotated = rotate((problem.triangle @ change)[:, None], problem.target)
-    directions = directions @ change
-    problem = replace(
-        problem, directions=directions, triangle=triangle[:, 0], target=rotated[:, 0, :size]
-    ).centred_on(centre)
+    problem = problem.along(change).centred_on(centre)
 
-    moves, origin = to_powers @ directions, problem.origin @ to_powers.T
+    moves, origin = to_powers @ (directions @ change), problem.origin @ to_powers.T
     moves[skipped:, flat:] = (rotation if root is None else root @ rotation) * scales[flat:]
     if len(rows) == size - flat:  # No exact point holds the prior away from its mean.
         origin[:, skipped:] = mean[skipped:]
-    return OnPowers(problem, np.diag(scales), replace(problem, directions=moves, origin=origin))
+    return OnPowers(problem, np.abs(scales), replace(problem, directions=moves, origin=origin))
 
 
 def highest_power(design: Design) -> int:
@@ -88,23 +91,9 @@ def _diagonalise(rows: Array) -> tuple[Array, Array, Array]:
     return rotation[order.argsort()], scales, change[pivots.argsort()]
 
 
-def raw_powers(conditioned: Conditioned, raw: Problem) -> tuple[Array, Array]:
-    """The posterior mean of the raw powers' coefficients, and their root, for a single series."""
-    problem, cell = conditioned.problem, conditioned.cells
-    bare = replace(problem, directions=None, origin=np.zeros_like(problem.target))
-    moments = condition_on_one(bare, cell).moments()
-    free, matrix = moments.mean[0] / raw.unit, raw.triangle[0]
-    # Where the prior dominates, its balance with the data's pull keeps the digits of tiny values.
-    stiffness = cell.scales[0, 0] * np.abs(cell.shape.diagonal())
-    stiff = stiffness > np.linalg.norm(matrix)
-    pull = (raw.target[0] - matrix @ free) @ matrix
-    free[stiff] = pull[stiff] / stiffness[stiff] / stiffness[stiff]
-    return raw.coefficients(free[None])[0], raw.displacements(moments.root / raw.unit)[0]
-
-
 def effective_parameters(problem: Problem, shape: Array, scale: Array) -> Array:
     """How many coefficients the data determine, rather than the prior: γ of PRML eq. 3.91."""
-    prior = scale[:, None, None] * shape
+    prior = scale[:, None, None] * np.diag(shape)
     rows = np.concatenate([np.broadcast_to(problem.triangle, prior.shape), prior], axis=1)
     return np.asarray(np.square(np.linalg.qr(rows)[0][:, : problem.size]).sum(axis=(1, 2)))
 
@@ -112,14 +101,14 @@ def effective_parameters(problem: Problem, shape: Array, scale: Array) -> Array:
 def log_penalty_range(problem: Problem, shape: Array) -> tuple[Array, Array]:
     """For each series, log penalties so low that they change nothing, and so high that the
     penalised coefficients vanish."""
-    proper = shape.diagonal() != 0
+    proper = shape != 0
     if not proper.any():
         return np.zeros_like(problem.unit), np.ones_like(problem.unit)
-    data, rows = problem.triangle[:, proper][..., proper], shape[proper][:, proper]
+    data, rows = problem.triangle[:, proper][..., proper], shape[proper]
     lifted = data + np.eye(len(rows)) * 1e-16 * (np.abs(data.diagonal(0, 1, 2)) < 1e-16)[..., None]
-    widest = np.abs(data @ np.linalg.inv(rows)).max(axis=(1, 2), initial=1e-150)
+    widest = np.abs(data / rows).max(axis=(1, 2), initial=1e-150)
     with np.errstate(all="ignore"):
-        narrowest = 1 / np.abs(rows @ np.linalg.inv(lifted)).max(axis=(1, 2))
+        narrowest = 1 / np.abs(rows[:, None] * np.linalg.inv(lifted)).max(axis=(1, 2))
     noise_share = (problem.misfit + problem.rounding) / (total_squares(problem) * problem.count)
     lowest = 2 * np.log(np.fmax(narrowest, 1e-140)) + np.log(noise_share) - 10
     return lowest, np.maximum(2 * np.log(widest) + 20, lowest + 1)

@@ -1,30 +1,29 @@
 """The default prior: Chebyshev coefficients that decay geometrically."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
-from bayespoly._engine.conditioned import Conditioned, Solved
+from bayespoly._engine.conditioned import Conditioned
 from bayespoly._engine.problem import Problem, TooFewPoints
-from bayespoly._engine.solver import Cells, Solution, log_evidence
-from bayespoly._engine.spectrum import GridSolution, Spectrum
+from bayespoly._engine.solver import Cells, log_evidence, score
 from bayespoly._types import Array, Integers
-from bayespoly.priors._prior import Prior
+from bayespoly.priors._prior import Prior, WeightedCells
 
 _STEP = 1.5
 #: The log ratio of the linear coefficient's variance to the noise's, up to beyond float64's reach.
 LEVELS = np.arange(-6, 90 + _STEP, _STEP)
 #: How fast the log variance falls with each degree.
 DECAYS = np.array([0.3, 1.2, 2.0, 3.0])
-_LEVEL_WEIGHTS = 1 / (1 + (LEVELS[:, None, None] / 1.5) ** 2)
+#: Past this degree even the slowest decay leaves the last term under 1/100 of the first, so a
+#: decay of zero joins them: the coefficients of a curve with many cycles fall only at the end.
+_ALWAYS_DECAYING = 32
+_LEVEL_WEIGHTS = 1 / (1 + (LEVELS[:, None] / 1.5) ** 2)
 #: The odds of a cell that holds the last coefficient too close to zero for the data to see it.
 _UNSEEN_ODDS = 1e-3
-
-_FACTORS = np.exp(LEVELS)[:, None]
-_ROOT_FIRST = np.exp(-LEVELS[0] / 2)
+#: The error in the log evidence at which no more levels are solved.
 _TOLERANCE = 1e-8
 
 
@@ -38,101 +37,115 @@ class Smooth(Prior):
     make the last coefficient too small to see: such a curve is really of a lower degree.
     """
 
+    default_noise = "auto"
+
     def condition(self, problem: Problem) -> Conditioned:
-        cells = self.cells(problem)
-        spectrum = Spectrum.of(problem, _ROOT_FIRST / cells.scales[0, : len(DECAYS), cells.flat :])
-
-        def solve(start: int, stop: int) -> Solved:
-            return GridSolution(
-                problem, _at_levels(cells, start, stop), spectrum, _FACTORS[start:stop]
-            )
-
-        solution, weights, evidence = _weigh_cells(
-            problem, np.array([problem.design.degree]), solve
-        )
-        return Conditioned(solution, weights[..., 0], evidence[:, 0])
+        cells, weights, squares, evidence = _weigh(problem, np.array([problem.design.degree]))
+        weights = weights[:, 0] / weights.sum(axis=2)
+        return Conditioned(problem, cells, weights, squares[:, 0], evidence[:, 0])
 
     def log_evidence(self, problem: Problem, degrees: Integers) -> Array:
-        highest = problem.up_to(int(degrees.max()))
+        return _weigh(problem.up_to(int(degrees.max())), degrees).log_evidence
 
-        def solve(start: int, stop: int) -> Solved:
-            return Solution(highest, _at_levels(self.cells(highest), start, stop))
-
-        return _weigh_cells(highest, degrees, solve)[2]
-
-    @staticmethod
-    def cells(problem: Problem) -> Cells:
-        """Every decay at the first level, then at the next."""
-        return _grid(tuple(problem.orders.tolist()))
+    def cells(self, problem: Problem, count: float) -> WeightedCells:
+        degree = problem.design.degree
+        grid = _grid(tuple(problem.orders.tolist()), degree)
+        return WeightedCells(problem, grid, self.log_weights(count, degree), len(_decays(degree)))
 
     @staticmethod
     def log_weights(count: float, degree: int) -> Array:
         """The log prior probability of each of the `cells`, for `count` points."""
-        return _log_prior(count, (degree,)).ravel()
+        return np.asarray(np.log(_weights(count, (degree,)).ravel()))
 
 
-def _log_prior(count: float, degrees: tuple[int, ...]) -> Array:
-    """The log probability of each (level, decay) at each degree.
+def _decays(degree: int) -> Array:
+    return DECAYS if degree <= _ALWAYS_DECAYING else np.append(0.0, DECAYS)
+
+
+def _log_variances(orders: tuple[int, ...], degree: int) -> Array:
+    """That of a coefficient over the noise's, for each (order, level, decay) of this degree."""
+    return np.asarray(LEVELS[:, None] - _decays(degree) * (np.array(orders)[:, None, None] - 1))
+
+
+@lru_cache(maxsize=48)
+def _grid(orders: tuple[int, ...], degree: int) -> Cells:
+    """Every decay at the first level, then at the next."""
+    # Far sooner than it overflows, a row holds its coefficient at zero to all digits.
+    diagonals = np.exp(np.minimum(-_log_variances(orders, degree) / 2, 600))
+    flat = orders.count(0)
+    diagonals[:flat] = 0
+    return Cells(diagonals.reshape(1, len(orders), len(LEVELS) * len(_decays(degree))).mT, flat)
+
+
+@lru_cache(maxsize=48)
+def _last_precisions(degrees: tuple[int, ...]) -> Array:
+    """The square of the last coefficient's prior precision, for each (degree, level, decay)."""
+    return np.exp(np.minimum(-2 * _log_variances(degrees, max(degrees)), 600))
+
+
+def _weights(count: float, degrees: tuple[int, ...]) -> Array:
+    """The prior probability of each (degree, level, decay).
 
     If every cell counted alike, all degrees past the right one would fit equally well, by shrinking
     their last terms away. They would all enter the bands, which would flare beyond the data.
     """
-    log_variance = LEVELS[:, None, None] - DECAYS[:, None] * (np.array(degrees) - 1)
-    weights = _LEVEL_WEIGHTS * (_UNSEEN_ODDS + expit(2 * (log_variance + np.log(count))))
-    return np.asarray(np.log(weights / weights.sum(axis=(0, 1))))
+    seen = count**2 / (count**2 + _last_precisions(degrees))
+    weights = _LEVEL_WEIGHTS * (_UNSEEN_ODDS + seen)
+    weights[np.array(degrees) <= _ALWAYS_DECAYING, :, : -len(DECAYS)] = 0
+    return np.asarray(weights / weights.sum(axis=(1, 2), keepdims=True))
 
 
-@lru_cache(maxsize=48)
-def _grid(orders: tuple[int, ...]) -> Cells:
-    degree = np.array(orders)
-    log_variance = LEVELS[:, None, None] - DECAYS[:, None] * (degree - 1)
-    scales = np.exp(-log_variance / 2).reshape(1, len(LEVELS) * len(DECAYS), len(degree))
-    return Cells(np.diag((degree > 0).astype(float)), scales)
+class _Weighed(NamedTuple):
+    #: The cells of the levels that were needed.
+    cells: Cells
+    #: For each (series, degree, cell): its probability up to a factor, and its sum of squares.
+    weights: Array
+    squares: Array
+    log_evidence: Array
 
 
-def _at_levels(cells: Cells, start: int, stop: int) -> Cells:
-    return cells[start * len(DECAYS) : stop * len(DECAYS)]
-
-
-def _weigh_cells(
-    problem: Problem, degrees: Integers, solve: Callable[[int, int], Solved]
-) -> tuple[Solved, Array, Array]:
-    """The probability of each (series, cell, degree), and the evidence of each (series, degree).
+def _weigh(problem: Problem, degrees: Integers) -> _Weighed:
+    """Sum the evidence of each (series, degree) over the cells.
 
     Once the prior is so wide that it is flat, each further level lowers the evidence by a known
     factor. So levels are added until that holds, and the last stands for all those above it.
     """
-    cells, sizes, counts = Smooth.cells(problem), problem.sizes(degrees), problem.count.tolist()
-    if problem.noise is None and min(counts) <= cells.flat:
+    grid = _grid(tuple(problem.orders.tolist()), problem.design.degree)
+    sizes, decays = problem.sizes(degrees), len(grid) // len(LEVELS)
+    if problem.noise is None and problem.count.min() <= grid.flat:
         raise TooFewPoints("One point cannot tell the noise. Pass more points, or a known sigma=.")
-    penalised, decays = sizes - cells.flat, len(DECAYS)
+    counts = problem.count.tolist()
+    counts = counts[:1] if len(set(counts)) == 1 else counts
+    falls = np.tile((sizes - grid.flat) * (_STEP / 2), (len(counts), 1))
     if problem.noise is None:
         # A curve that can interpolate keeps its evidence, as the noise shrinks to make room.
-        penalised *= sizes < min(counts)
+        falls *= sizes < np.array(counts)[:, None]
+    keys = [
+        (count, tuple(degrees.tolist()), tuple(fall))
+        for count, fall in zip(counts, falls.tolist(), strict=True)
+    ]
+
+    def solved(start: int, stop: int) -> tuple[Array, Array]:
+        scores = score(problem, grid[start * decays : stop * decays], sizes)
+        return log_evidence(problem, grid, scores), scores.squares
+
     levels = _first_levels(problem)
-    solution = solve(0, levels)
-    evidence = log_evidence(problem, cells, solution.scores(sizes))
+    evidence, squares = solved(0, levels)
     while True:
-        key = levels, tuple(degrees.tolist()), tuple(penalised.tolist())
-        priors = [
-            _truncated_prior(n, *key) for n in (counts if len(set(counts)) > 1 else counts[:1])
-        ]
-        weights = evidence + np.array(priors)
-        largest = weights.max(axis=1, keepdims=True)
+        weights = evidence + np.array([_truncated_prior(levels, *key) for key in keys])
+        largest = weights.max(axis=2, keepdims=True)
         weights -= largest
-        np.exp(weights, out=weights)
-        fall = evidence[:, -2 * decays : -decays] - evidence[:, -decays:]
-        error = weights[:, -decays:] * abs(fall - penalised * (_STEP / 2))
-        if levels == len(LEVELS) or error.max() < _TOLERANCE:
-            break
+        # The floor changes no sum, and spares `exp` its slow path for results that underflow.
+        np.exp(np.maximum(weights, -600, out=weights), out=weights)
+        fall = evidence[..., -2 * decays : -decays] - evidence[..., -decays:]
+        error = (weights[..., -decays:] * abs(fall - falls[..., None])).max()
+        if levels == len(LEVELS) or error < _TOLERANCE:
+            total = largest[..., 0] + np.log(weights.sum(axis=2))
+            return _Weighed(grid[: levels * decays], weights, squares, total)
         # An error that is not yet small will take many more levels to shrink.
-        levels = min(levels + (5 if error.max() < 1e-4 else 25), len(LEVELS))
-        more = solve(evidence.shape[1] // decays, levels)
-        evidence = np.hstack([evidence, log_evidence(problem, cells, more.scores(sizes))])
-        solution = solve(0, levels)
-    total = weights.sum(axis=1, keepdims=True)
-    weights /= total
-    return solution, weights, (largest + np.log(total))[:, 0]
+        start, levels = levels, min(levels + (5 if error < 1e-4 else 25), len(LEVELS))
+        more = zip((evidence, squares), solved(start, levels), strict=True)
+        evidence, squares = (np.concatenate(both, axis=2) for both in more)
 
 
 def _first_levels(problem: Problem) -> int:
@@ -152,10 +165,14 @@ def _first_levels(problem: Problem) -> int:
 
 @lru_cache(maxsize=256)
 def _truncated_prior(
-    count: float, levels: int, degrees: tuple[int, ...], penalised: tuple[int, ...]
+    levels: int, count: float, degrees: tuple[int, ...], falls: tuple[float, ...]
 ) -> Array:
-    """Log weights of (cell, degree), with the last level standing for those above it too."""
-    weights = _log_prior(count, degrees)
-    rise = LEVELS[levels - 1 :, None, None] - LEVELS[levels - 1]
-    weights[levels - 1] = np.log(np.exp(weights[levels - 1 :] - rise * penalised / 2).sum(axis=0))
-    return weights[:levels].reshape(-1, len(degrees))
+    """The log weight of each (degree, cell), with the last level standing for those above it too.
+
+    `falls` is how much log evidence each degree loses with each of those levels.
+    """
+    weights = _weights(count, degrees)
+    remaining = np.exp(-np.outer(falls, np.arange(len(LEVELS) - levels + 1)))
+    weights[:, levels - 1 : levels] = remaining[:, None] @ weights[:, levels - 1 :]
+    with np.errstate(divide="ignore"):
+        return np.log(weights[:, :levels]).reshape(len(degrees), -1)

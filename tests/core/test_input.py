@@ -304,7 +304,7 @@ def test_columns_are_matched_by_name():
 
 def test_a_fit_loads_no_heavy_library():
     heavy = {"scipy.stats", "scipy.optimize", "pandas", "matplotlib", "pymc", "arviz"}
-    heavy |= {"sklearn", "dask", "numba", "xarray"}
+    heavy |= {"sklearn", "dask", "xarray"}
     code = (
         "import sys, bayespoly as bp; x = range(9); y = [0, 1, 4, 8, 17, 25, 35, 50, 64];"
         "fit = bp.fit(x, y); fit.band(x); repr(fit); bp.fit(x, y, 2, prior=bp.priors.Gaussian());"

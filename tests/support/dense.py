@@ -9,7 +9,8 @@ from scipy.special import gammaln, logsumexp
 
 def smooth_cells(count, degree):
     """The default prior's cells: the probability of each, and its variances g."""
-    cells = [(a, b) for a in np.arange(-6, 90.1, 1.5) for b in (0.3, 1.2, 2.0, 3.0)]
+    decays = [0.0] * (degree > 32) + [0.3, 1.2, 2.0, 3.0]
+    cells = [(a, b) for a in np.arange(-6, 90.1, 1.5) for b in decays]
     a, b = np.array(cells).T
     seen = (count * np.exp(a - b * (degree - 1))) ** 2
     prior = (1e-3 + seen / (1 + seen)) / (1 + (a / 1.5) ** 2)
