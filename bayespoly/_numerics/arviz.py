@@ -3,12 +3,13 @@
 from importlib.metadata import version
 from typing import Any
 
-import arviz as az
 import numpy as np
 from scipy.special import log_softmax
 
+from bayespoly._numerics.imports import import_with_cache
 from bayespoly._types import Array
 
+az = import_with_cache("arviz", "XDG_CACHE_HOME", "{folder}")
 _IS_VERSION_1 = int(version("arviz").split(".")[0]) >= 1
 
 

@@ -8,7 +8,6 @@ from tqdm.auto import tqdm
 from bayespoly._model.selection import Selection, prior_weights
 from bayespoly._posterior.draws import Draws
 from bayespoly._sampling.evidence import Estimate, by_importance
-from bayespoly._sampling.kernel import compiled
 from bayespoly._sampling.landscape import Landscape
 from bayespoly._sampling.options import Options
 from bayespoly._sampling.run import Run
@@ -45,10 +44,9 @@ class Search:
         search = cls(setting, options, {}, {}, {}, {}, set())
         compiling = "Compiling the model (about 10 s, once for each kind of model)"
         with tqdm(desc=compiling, disable=not options.progress, bar_format=_STATUS) as status:
-            compiled(setting.kind)
             for degree in np.sort(setting.candidates).tolist():
-                status.set_description_str(f"Weighing degree {degree}")
                 search._weigh(degree)
+                status.set_description_str(f"Weighed degree {degree}")
                 if search._seen_enough():
                     break
             # Each run sharpens its degree's evidence, which may make another degree plausible.

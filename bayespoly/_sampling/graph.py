@@ -40,7 +40,7 @@ def density_and_gradient(kind: Kind) -> Any:
     get_mode("NUMBA").excluding(*_SKIPPED).optimizer.rewrite(graph)
     # With fastmath, code read from the disk rounds differently from code that was just compiled,
     # and one seed would give two sets of draws.
-    with pytensor.config.change_flags(numba__fastmath=False):
+    with pytensor.config.change_flags(numba__fastmath=False, numba__cache=False):
         function = numba_funcify(graph)
         function.compile((numba.float64[:, ::1],) * len(graph.inputs))
     return function

@@ -1,14 +1,11 @@
 """nutpie's No-U-Turn sampler, on a compiled density."""
 
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
-import nutpie
 import pyarrow
-from nutpie.compile_pymc import CompiledPyMCModel
 
-from bayespoly._sampling.kernel import Density, copier
+from bayespoly._sampling.kernel import Density
 from bayespoly._sampling.options import Effort
 from bayespoly._types import Array
 
@@ -30,20 +27,21 @@ def run_nuts(
     density: Density, effort: Effort, cores: int | None, progress: bool, rng: np.random.Generator
 ) -> tuple[Array, dict[str, Array]]:
     """The draws, (chains, draws, size), and the sampler's statistics, (chains, draws)."""
+    import nutpie
+    from nutpie.compiled_pyfunc import from_pyfunc
+
     size = density.size
-    model = {
-        "compiled_logp_func": density.function,
-        "compiled_expand_func": copier(),
-        "user_data": density.table,
-        "initial_point_func": lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
-        "shape_info": (["whitened"], [slice(size)], [(size,)]),
-        "n_expanded": size,
-        "_n_dim": size,
-    }
+    model = from_pyfunc(
+        size,
+        make_logp_fn=lambda: density.at,
+        make_expand_fn=lambda *seeds: lambda point: {"whitened": point},
+        expanded_dtypes=[np.dtype(float)],
+        expanded_shapes=[(size,)],
+        expanded_names=["whitened"],
+        make_initial_point_fn=lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
+    )
     sampler = nutpie.sample(
-        CompiledPyMCModel(
-            **{field.name: model.get(field.name) for field in fields(CompiledPyMCModel)}
-        ),
+        model,
         **vars(effort),
         cores=cores,
         seed=int(rng.integers(2**63)),
@@ -51,7 +49,11 @@ def run_nuts(
         return_raw_trace=True,
         blocking=False,  # Blocking, it would answer an interrupt with the chains so far.
     )
-    draws, statistics = sampler.wait().get_arrow_trace()
+    try:
+        draws, statistics = sampler.wait().get_arrow_trace()
+    except KeyboardInterrupt:
+        sampler.cancel()
+        raise
 
     def column(batches: list[Any], name: str) -> Array:
         return np.array([batch.column(name).to_numpy() for batch in batches])[:, effort.tune :]

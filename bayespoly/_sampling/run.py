@@ -14,7 +14,8 @@ from bayespoly._sampling.options import Effort, Options
 from bayespoly._types import Array
 
 _DRAWS, _TUNE = 1000, 250
-#: From this many rows a run takes long enough for a progress bar of its own.
+#: From this many rows a run gets a progress bar and all the cores. With fewer, each step is so
+#: short that parallel chains would only queue for the GIL.
 _MANY_ROWS = 3000
 #: Beyond this size, rounding in the log density swamps the changes that the sampler steers by.
 _LARGEST_LOG = 1e12
@@ -60,8 +61,9 @@ class Run:
                 "prior allows, too far to sample. Check that sigma, alpha and beta suit the units "
                 "of y, or leave them out; or raise the degree."
             )
-        bar = options.progress and len(rows.matrix) * len(rows.y) >= _MANY_ROWS
-        whitened, statistics = run_nuts(density, effort, options.cores, bar, rng)
+        is_long = len(rows.matrix) * len(rows.y) >= _MANY_ROWS
+        cores = options.cores or (None if is_long else 1)
+        whitened, statistics = run_nuts(density, effort, cores, options.progress and is_long, rng)
         logp = statistics["lp"] + density.constant
         evidence = by_bridge(density, whitened, logp, rng)
         if len(landscape.modes) > 1:
