@@ -38,6 +38,9 @@ class SampledFit(Fit):
     @cached_property
     def model(self) -> Any:
         """The `pymc.Model` of the most probable degree."""
+        from bayespoly._sampling.kernel import import_pytensor
+
+        import_pytensor()
         from bayespoly._sampling.export import pymc_model
 
         if self._search is None:
