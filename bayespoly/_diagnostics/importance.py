@@ -25,7 +25,6 @@ def reweigh(scatter: Scatter, draws: Draws, leverage: Array) -> tuple[LeftOut, A
     for rows in blocks(scatter.count, 2**20 // draws.cost):
         pointwise = scatter.pointwise(draws, rows)
         log_likelihood = pointwise.log_likelihood().T
-
         log_weights, pareto_k = psis(-log_likelihood)
         weights = np.exp(log_weights)
         errors = (data.y[rows, None] - design.matrix(data.x[rows]) @ draws.coef.T) / unit

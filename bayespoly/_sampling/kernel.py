@@ -27,13 +27,13 @@ class Density:
 
     def __init__(self, kind: Kind, inputs: Inputs, constant: float = 0.0) -> None:
         self.size, self.constant = len(inputs.level_map), constant
-        arrays = tuple(np.require(np.atleast_2d(array), float, "CW") for array in inputs)
+        arrays = tuple(np.require(np.atleast_2d(array), float, ["C", "W"]) for array in inputs)
         #: The value and the gradient at one point, without the constant.
         self.at = partial(compiled(kind), arrays)
 
     def __call__(self, points: Array) -> tuple[Array, Array]:
         """The log density at each row of `points`, −inf where it fails, and the gradients."""
-        values, gradients = zip(*map(self.at, np.require(points, float, "CW")), strict=True)
+        values, gradients = zip(*map(self.at, np.require(points, float, ["C", "W"])), strict=True)
         return np.array(values) + self.constant, np.array(gradients)
 
 
