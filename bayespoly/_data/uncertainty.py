@@ -5,9 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from bayespoly._data.columns import Column, read_column, read_numbers, refuse
+from bayespoly._data.columns import Column, read_column, refuse
 from bayespoly._data.containers import comes_from
+from bayespoly._data.points import NewPoints
 from bayespoly._data.units import Unit
+from bayespoly._data.variables import Variables
 from bayespoly._types import Array, Data, Index, Mask
 
 MAX_CORRELATED_POINTS = 10_000
@@ -92,26 +94,34 @@ class NewNoise:
 
     @classmethod
     def read(
-        cls, stated: Uncertainty, shape: tuple[int, ...], sigma: Data, weights: Data
+        cls,
+        stated: Uncertainty,
+        variables: Variables,
+        points: NewPoints,
+        sigma: Data,
+        weights: Data,
     ) -> "NewNoise":
-        """For new points of the given shape, after a fit whose noise was `stated` so."""
+        """For the new points that are present, after a fit whose noise was `stated` so."""
         at_most_one(sigma=sigma, weights=weights)
         kind = stated.kind
         if sigma is not None:
-            return cls(_per_point(sigma, "sigma", shape), known=True)
+            return cls(
+                _per_point(read_spread(sigma, "sigma", variables.response_unit), points), known=True
+            )
         if kind == "sigmas" or (kind == "sigma" and weights is not None):
             raise ValueError(
                 "The noise of this fit was stated, not learnt, so new observations need theirs "
                 "stated too. Pass sigma= for the new points."
             )
         if weights is not None:
-            return cls(1 / np.sqrt(_per_point(weights, "weights", shape)))
+            column = read_column(weights, "weights", variables.weight_unit)
+            return cls(1 / np.sqrt(_per_point(column, points)))
         if kind == "weights":
             raise ValueError(
                 "This fit has weights, so new observations need them too. "
                 "Pass weights= for the new points, on the same scale."
             )
-        return cls(np.broadcast_to(stated.scale, shape).reshape(-1))
+        return cls(np.broadcast_to(stated.scale, len(points.rows)))
 
 
 def at_most_one(**options: Data) -> None:
@@ -168,13 +178,17 @@ def cholesky(covariance: Array, argument: str, hint: str = "") -> Array:
     return root
 
 
-def _per_point(data: Data, argument: str, shape: tuple[int, ...]) -> Array:
-    values = read_numbers(data, argument)
-    refuse(values <= 0, argument, "zero or negative", "It must be positive.")
+def _per_point(column: Column, points: NewPoints) -> Array:
     try:
-        return np.broadcast_to(values, shape).reshape(-1)
+        values = np.broadcast_to(column.numbers(), points.shape).reshape(-1)
     except ValueError as error:
         raise ValueError(
-            f"{argument} has shape {values.shape}, but the new points have {shape}. "
-            "Pass one value, or one per point."
+            f"{column.argument} has shape {column.values.shape}, but the new points have "
+            f"{points.shape}. Pass one value, or one per point."
         ) from error
+    if points.present is not None:  # The noise of a missing point may be missing too.
+        column = Column(np.where(points.present, values, 1), column.argument)
+    refuse(
+        column.complete().values <= 0, column.argument, "zero or negative", "It must be positive."
+    )
+    return values if points.present is None else values[points.present]

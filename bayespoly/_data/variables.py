@@ -39,9 +39,13 @@ class Variables:
     def names(self) -> tuple[str, ...]:
         return tuple(axis.name for axis in self.axes)
 
-    @property
-    def response_axis(self) -> Axis:
-        return Axis(self.response, physical=self.response_unit)
+    def response_axis(self, orders: Sequence[int] = ()) -> Axis:
+        """That of y, differentiated so often by each input; an order of −1 integrates."""
+        unit = self.response_unit
+        for axis, order in zip(self.axes, orders, strict=False):
+            if order and self.response_unit:
+                unit *= axis.step**-order
+        return Axis(self.response, physical=unit)
 
     def only_axis(self, call: str) -> Axis:
         if len(self.axes) > 1:
@@ -78,16 +82,9 @@ class Variables:
             return self._read(split_columns(x, argument))
         return self._read({argument: x})
 
-    def points(
-        self, x: Data, argument: str = "x", *, gaps: bool = False
-    ) -> tuple[Array, tuple[int, ...]]:
-        """New points as rows of floats, and the shape that results for them should take.
-
-        With `gaps`, a value that is missing or masked is NaN, rather than an error.
-        """
-        columns = self.columns(x, argument)
-        for column in columns:
-            column.gaps(allowed=True) if gaps else column.complete()
+    def points(self, x: Data, argument: str = "x") -> tuple[Array, tuple[int, ...]]:
+        """Points that must all be present, as rows of floats; and the shape that they came in."""
+        columns = [column.complete() for column in self.columns(x, argument)]
         measured = np.broadcast_arrays(*map(Axis.measure, self.axes, columns))
         return as_rows([values.reshape(-1) for values in measured]), measured[0].shape
 

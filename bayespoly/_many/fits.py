@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from bayespoly._data.options import Degrees, check_choice, read_level
+from bayespoly._data.points import NewPoints
 from bayespoly._data.uncertainty import NewNoise, Uncertainty
 from bayespoly._fit import Fit
 from bayespoly._many.bands import bands
@@ -95,12 +96,12 @@ class Fits:
 
     def predict(self, x: Data) -> Array:
         """Each series' curve at `x`, of shape (points, series) like Y."""
-        points, shape = self._table.shared.variables.points(x)
-        values = np.full((len(points), len(self)), np.nan)
+        points = NewPoints.read(self._table.shared.variables, x)
+        values = np.full((len(points.rows), len(self)), np.nan)
         for series, design, mean in self._curves:
-            for block in blocks(len(points), 2**20 // (design.size + len(series))):
-                values[block, series] = design.matrix(points[block]) @ mean.T
-        return values.reshape(*shape, len(self))
+            for block in blocks(len(values), 2**20 // (design.size + len(series))):
+                values[block, series] = design.matrix(points.rows[block]) @ mean.T
+        return points.fill(values)
 
     def band(
         self,
@@ -117,18 +118,21 @@ class Fits:
         new point.
         """
         check_choice("of", of, ("curve", "observation"))
-        points, shape = self._table.shared.variables.points(x)
+        variables = self._table.shared.variables
+        points = NewPoints.read(variables, x)
         tail, noise = (1 - read_level(level)) / 2, None
         if of == "observation":
-            noise = NewNoise.read(Uncertainty(self._table.noise_kind), shape, sigma, weights)
+            noise = NewNoise.read(
+                Uncertainty(self._table.noise_kind), variables, points, sigma, weights
+            )
         elif sigma is not None or weights is not None:
             raise ValueError("sigma and weights describe new points. Add of='observation'.")
         weighted = self._table.noise_kind == "weights"
-        ends = np.full((2, len(points), len(self)), np.nan)
+        ends = np.full((2, len(points.rows), len(self)), np.nan)
         for batch in _all_batches(self._table, self._model, progress=False):
-            ends[..., batch.series] = bands(batch, points, tail, noise, weighted)
+            ends[..., batch.series] = bands(batch, points.rows, tail, noise, weighted)
         ends[..., self.status != OK] = np.nan
-        return Band(*ends.reshape(2, *shape, len(self)))
+        return Band(*map(points.fill, ends))
 
     def __repr__(self) -> str:
         fitted = self.degree[self.degree >= 0]

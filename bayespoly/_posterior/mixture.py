@@ -46,7 +46,10 @@ class Mixture:
         return np.where((~finite & (self.scale > 0) & (self.weights > 0)).any(axis=0), np.inf, std)
 
     def cdf(self, values: Array) -> Array:
-        return self._average(t_cdf(self._standardised(values), self.dof))
+        spread_out = t_cdf(self._standardised(values), self.dof)
+        return self._average(
+            np.where(self.scale == 0, np.heaviside(values - self.loc, 1), spread_out)
+        )
 
     def logpdf(self, values: Array) -> Array:
         logs = t_logpdf(self._standardised(values), self.dof) - np.log(self._positive_scale)

@@ -7,8 +7,10 @@ import numpy as np
 from scipy import special
 
 from bayespoly._data.options import read_whole
+from bayespoly._data.points import NewPoints
 from bayespoly._model.state import State
 from bayespoly._posterior.distribution import Band, Distribution
+from bayespoly._posterior.gaps import spread_over
 from bayespoly._questions.curve import Curve
 from bayespoly._questions.draws import draw_curves, from_draws, generator
 from bayespoly._types import Array, Data, Index, Seed
@@ -61,15 +63,16 @@ def differentiate(curve: Curve, order: int, by: str | int | None) -> Derivative:
 
 def integral(state: State, a: Data, b: Data) -> Distribution:
     state.variables.only_axis("integral")
-    (starts, of_a), (ends, of_b) = state.variables.points(a, "a"), state.variables.points(b, "b")
+    ends = (NewPoints.read(state.variables, *given) for given in ((a, "a"), (b, "b")))
+    lower, upper = (np.asarray(end.fill(end.rows[:, 0])) for end in ends)
     try:
-        starts, ends = np.broadcast_arrays(starts.reshape(of_a), ends.reshape(of_b))
+        limits = NewPoints.of([lower, upper])
     except ValueError as error:
         raise ValueError(
-            f"a has shape {of_a} and b has {of_b}. Pass as many of each, or a single one of either."
+            f"a has shape {lower.shape} and b has {upper.shape}. Pass as many of each, or a single "
+            "one of either."
         ) from error
-    average, shape = state.average, starts.shape
-    starts, widths = starts.ravel(), (ends - starts).ravel()
+    average, starts, widths = state.average, limits.rows[:, 0], np.diff(limits.rows)[:, 0]
     # Gauss's rule is exact here. Unlike an antiderivative, it does not cancel on a short interval.
     nodes, weights = special.roots_sh_legendre(average.design.degree // 2 + 1)
 
@@ -79,26 +82,30 @@ def integral(state: State, a: Data, b: Data) -> Distribution:
         means = np.tensordot(weights, matrix.reshape(*points.shape, average.design.size), 1)
         return np.asarray(widths[index, None] * means)
 
-    return Distribution(
+    areas = Distribution(
         lambda index: average.linear(rows(index)),
-        shape,
+        starts.shape,
         average.block // len(nodes) + 1,
-        _draw=lambda count, rng: average.draw_curves(count, rng) @ rows(slice(None)).T,
+        state.variables.response_axis([-1]),
+        lambda count, rng: average.draw_curves(count, rng) @ rows(slice(None)).T,
     )
+    return spread_over(limits, areas)
 
 
 def curvature(state: State, x: Data, draws: int, seed: Seed) -> Distribution:
     state.variables.only_axis("curvature")
-    points, shape = state.variables.points(x)
+    points = NewPoints.read(state.variables, x)
     design, coef = state.average.design, draw_curves(state.average, draws, generator(seed))
     derive = design.derivative(0)
     slopes = derive @ coef.T
     bends = derive @ slopes
 
     def values(index: Index) -> Array:
-        matrix = design.matrix(points[index])
+        matrix = design.matrix(points.rows[index])
         with np.errstate(over="ignore"):  # So steep a curve has no curvature left.
             stretch = 1 + (matrix @ slopes) ** 2
         return np.asarray(np.abs(matrix @ bends) / stretch / np.sqrt(stretch))
 
-    return Distribution(shape=shape, **from_draws(values, len(coef)))
+    return spread_over(
+        points, Distribution(shape=(len(points.rows),), **from_draws(values, len(coef)))
+    )

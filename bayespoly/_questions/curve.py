@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from bayespoly._data.axes import Axis
+from bayespoly._data.points import NewPoints
 from bayespoly._model.state import State
 from bayespoly._numerics.arrays import blocks
 from bayespoly._posterior.distribution import Band, Distribution
+from bayespoly._posterior.gaps import spread_over
 from bayespoly._posterior.student import StudentT
 from bayespoly._questions import interpolation
 from bayespoly._questions.simultaneous import simultaneous_band
@@ -24,43 +27,45 @@ class Curve:
     #: How often the fitted curve is differentiated by each input; empty if by none.
     orders: tuple[int, ...] = ()
 
+    @property
+    def axis(self) -> Axis:
+        """That of the function's values."""
+        return self.state.variables.response_axis(self.orders)
+
     def predict(self, x: Data) -> Any:
-        points, shape = self.state.variables.points(x)
-        design, values = self.state.design, np.empty(len(points))
+        points = NewPoints.read(self.state.variables, x)
+        design, values = self.state.design, np.empty(len(points.rows))
         coef = self._derive(design, self.state.best.mean)
-        for block in blocks(len(points), 2**17 // design.size):
-            values[block] = design.matrix(points[block]) @ coef
-        return values.reshape(shape)[()]
+        for block in blocks(len(values), 2**17 // design.size):
+            values[block] = design.matrix(points.rows[block]) @ coef
+        return points.fill(values)
 
     def distribution(self, x: Data) -> Distribution:
-        return self._distribution(*self.state.variables.points(x))
+        points = NewPoints.read(self.state.variables, x)
+        return spread_over(points, self._distribution(points.rows))
 
     def band(self, x: Data, level: float = 0.95, *, simultaneous: bool = False) -> Band:
-        points, shape = self.state.variables.points(x)
+        points = NewPoints.read(self.state.variables, x)
         if simultaneous:
-            ends = simultaneous_band(self.state.average, self.rows, points, level)
-            return Band(*(end.reshape(shape)[()] for end in ends))
-        return self.pointwise_band(self._distribution, points, shape, level)
+            ends = simultaneous_band(self.state.average, self.rows, points.rows, level)
+            return Band(*map(points.fill, ends))
+        return self.pointwise_band(self._distribution, points, level)
 
     def pointwise_band(
-        self,
-        distribution: Callable[[Array, tuple[int, ...]], Distribution],
-        points: Array,
-        shape: tuple[int, ...],
-        level: float,
+        self, distribution: Callable[[Array], Distribution], points: NewPoints, level: float
     ) -> Band:
         """The interval of `distribution` at each point; for very many, by way of a few."""
-        parts = self.state.average.parts
+        parts, rows = self.state.average.parts, points.rows
         smooth_mixture = len(parts) > 1 and isinstance(parts[0], StudentT)
-        if not smooth_mixture or points.shape[1] > 1 or len(points) < interpolation.MIN_POINTS:
-            return distribution(points, shape).interval(level)
+        if not smooth_mixture or rows.shape[1] > 1 or len(rows) < interpolation.MIN_POINTS:
+            return Band(*map(points.fill, distribution(rows).interval(level)))
 
         def exact(x: Array) -> Array:
-            return np.array(distribution(x[:, None], x.shape).interval(level))
+            return np.array(distribution(x[:, None]).interval(level))
 
-        return Band(*interpolation.interpolated(exact, points[:, 0]).reshape(2, *shape))
+        return Band(*map(points.fill, interpolation.interpolated(exact, rows[:, 0])))
 
-    def _distribution(self, points: Array, shape: tuple[int, ...]) -> Distribution:
+    def _distribution(self, points: Array) -> Distribution:
         average = self.state.average
 
         def draw(count: int, rng: np.random.Generator) -> Array:
@@ -68,9 +73,10 @@ class Curve:
 
         return Distribution(
             lambda index: average.linear(self.rows(points[index])),
-            shape,
+            (len(points),),
             average.block,
-            _draw=draw,
+            self.axis,
+            draw,
         )
 
     def rows(self, points: Array) -> Array:

@@ -52,7 +52,11 @@ def extremum(state: State, sign: int, bounds: Data, draws: int, seed: Seed) -> E
     heights = np.einsum("nt,nt->n", design.matrix(found), coef)[None]
     return Extremum(
         position_of(box.from_unit(found).T, state.variables),
-        Distribution(shape=(), **from_draws(lambda index: heights[index], len(coef))),
+        Distribution(
+            shape=(),
+            _axis=state.variables.response_axis(),
+            **from_draws(lambda index: heights[index], len(coef)),
+        ),
         float(interior.mean()),
     )
 

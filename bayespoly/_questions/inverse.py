@@ -11,6 +11,7 @@ import numpy as np
 
 from bayespoly._data.axes import Axis
 from bayespoly._data.columns import read_column, read_numbers, refuse
+from bayespoly._data.points import NewPoints
 from bayespoly._data.uncertainty import NewNoise
 from bayespoly._model.state import State
 from bayespoly._numerics.arrays import blocks
@@ -144,7 +145,7 @@ def inverse(
     state: State, y: Data, bounds: Data, sigma: Data, weights: Data, replicates: Data, exact: bool
 ) -> Inverse:
     axis, box = state.variables.only_axis("inverse"), Box.read(state, bounds)
-    column = read_column(y, "y")
+    column = read_column(y, "y", state.variables.response_unit)
     values = (column if column.values.ndim else column.complete()).numbers()
     if exact:
         if sigma is not None or weights is not None or np.any(np.not_equal(replicates, 1)):
@@ -154,7 +155,8 @@ def inverse(
         rounding = np.finfo(float).eps * np.abs(state.average.mean[1:]).sum()
         noise = NewNoise(np.full(values.size, max(rounding, 1e-300)), known=True)
     else:
-        single = NewNoise.read(state.noise.stated, values.shape, sigma, weights)
+        each = NewPoints(values.reshape(-1, 1), values.shape)
+        single = NewNoise.read(state.noise.stated, state.variables, each, sigma, weights)
         noise = replace(single, replicates=_counts(replicates, values.shape))
     # A stated noise may be far narrower than the gaps between a sampler's draws.
     average = elliptical(state.average) if noise.known else condensed(state.average)

@@ -4,39 +4,41 @@ from functools import partial
 
 import numpy as np
 
+from bayespoly._data.axes import Axis
+from bayespoly._data.points import NewPoints
 from bayespoly._data.uncertainty import NewNoise
 from bayespoly._model.state import State
-from bayespoly._posterior.average import Average
 from bayespoly._posterior.contract import Posterior, Sample
 from bayespoly._posterior.distribution import Band, Distribution, Marginals
 from bayespoly._posterior.empirical import Empirical
+from bayespoly._posterior.gaps import spread_over
 from bayespoly._questions.curve import Curve
 from bayespoly._questions.draws import DRAWS
 from bayespoly._types import Array, Data, Index
 
 
 def predictive(state: State, x: Data, sigma: Data, weights: Data) -> Distribution:
-    points, shape = state.variables.points(x)
-    noise = NewNoise.read(state.noise.stated, shape, sigma, weights)
-    return _predictive(state.average, points, shape, noise)
+    points = NewPoints.read(state.variables, x)
+    noise = NewNoise.read(state.noise.stated, state.variables, points, sigma, weights)
+    return spread_over(points, _predictive(state, points.rows, noise))
 
 
 def observation_band(state: State, x: Data, level: float, sigma: Data, weights: Data) -> Band:
-    points, shape = state.variables.points(x)
-    average, noise = state.average, NewNoise.read(state.noise.stated, shape, sigma, weights)
+    points = NewPoints.read(state.variables, x)
+    noise = NewNoise.read(state.noise.stated, state.variables, points, sigma, weights)
     if (noise.values != noise.values[:1]).any():
-        return _predictive(average, points, shape, noise).interval(level)
+        return Band(*map(points.fill, _predictive(state, points.rows, noise).interval(level)))
 
-    def distribution(at: Array, shape: tuple[int, ...]) -> Distribution:
-        return _predictive(average, at, shape, noise[: len(at)])
+    def distribution(at: Array) -> Distribution:
+        return _predictive(state, at, noise[: len(at)])
 
-    return Curve(state).pointwise_band(distribution, points, shape, level)
+    return Curve(state).pointwise_band(distribution, points, level)
 
 
 def noise_size(state: State, x: Data) -> Distribution:
     """The distribution of the noise's scale at `x`, for a point of average stated precision."""
-    points, shape = state.variables.points(x)
-    average = state.average
+    given, average = NewPoints.read(state.variables, x), state.average
+    points = given.rows
     noise = NewNoise(np.full(len(points), state.noise.stated.scale))
 
     def sizes(count: int, rng: np.random.Generator, index: Index = slice(None)) -> Array:
@@ -46,12 +48,13 @@ def noise_size(state: State, x: Data) -> Distribution:
     def marginals(index: Index) -> Empirical:
         return Empirical.of(sizes(DRAWS, np.random.default_rng(0), index).T)
 
-    return Distribution(marginals, shape, 2**18 // DRAWS, _draw=sizes)
+    axis = Axis("noise", physical=state.variables.response_unit.difference)
+    return spread_over(given, Distribution(marginals, (len(points),), 2**18 // DRAWS, axis, sizes))
 
 
-def _predictive(
-    average: Average, points: Array, shape: tuple[int, ...], noise: NewNoise
-) -> Distribution:
+def _predictive(state: State, points: Array, noise: NewNoise) -> Distribution:
+    average, axis = state.average, state.variables.response_axis()
+
     def draw(count: int, rng: np.random.Generator) -> Array:
         rows, new = average.design.matrix(points), noise.at(points)
 
@@ -67,7 +70,7 @@ def _predictive(
             average.design.matrix(points[index]), noise[index].at(points[index])
         )
 
-    return Distribution(marginals, shape, average.block, _draw=draw)
+    return Distribution(marginals, (len(points),), average.block, axis, draw)
 
 
 def _sizes(rows: Array, new: NewNoise, part: Posterior, sample: Sample) -> Array:

@@ -18,11 +18,22 @@ VERSION = 1
 
 def write(state: State, path: str | os.PathLike[str]) -> None:
     text = _laid_out({"format": FORMAT, "version": VERSION} | to_document(state)) + "\n"
-    target = Path(path).expanduser().resolve()
-    if not target.parent.is_dir():
+    given = Path(path).expanduser()
+    target = given.resolve()
+    if not (given.exists() or target.parent.is_dir()):
         raise FileNotFoundError(f"Cannot save to {path}: create the folder {target.parent} first.")
     if target.is_dir():
         raise IsADirectoryError(f"{path} is a folder. Name a file in it, such as fit.json.")
+    if given.exists():
+        # Appending is refused wherever writing is, and does not empty the file.
+        with given.open("a", encoding="utf-8") as file:
+            if not given.is_file():  # A pipe or a device is written to, never replaced.
+                file.write(text)
+                return
+            if not os.access(target.parent, os.W_OK):  # There is no room for a draft.
+                file.truncate(0)
+                file.write(text)
+                return
     # Written beside the target and then moved, so that a failure leaves the old file whole.
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:

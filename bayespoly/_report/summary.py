@@ -68,7 +68,7 @@ def _to_match(value: float, error: float) -> str:
 
 
 def _notes(state: State) -> Iterator[tuple[str, str]]:
-    for axis in state.variables.axes:
+    for axis in (*state.variables.axes, state.variables.response_axis()):
         if axis.unit:
             yield "Units", f"{axis.name} is in {axis.unit}."
     yield "Noise", state.method.notes.get("Noise") or _noise(state)

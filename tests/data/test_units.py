@@ -147,3 +147,24 @@ def test_damaged_variables_are_refused(path, value):
     place[path[-1]] = value
     with pytest.raises((KeyError, TypeError, ValueError)):
         Variables.load(saved)
+
+
+def test_values_of_y_are_converted_after_the_fit(fit, q):
+    assert "y is in V" in fit.summary()
+    assert "V, 95% interval" in repr(fit.curve(550))
+    for ask in (
+        lambda f, y, _: f.curve(520).cdf(y(3.8)),
+        lambda f, y, _: f.predictive(520, sigma=y(0.2)).logpdf(y(3.8)),
+        lambda f, y, _: f.band(520, of="observation", sigma=y(0.2)),
+        lambda f, y, _: f.noise(520).cdf(y(0.08)),
+        lambda f, y, _: f.maximum().y.cdf(y(4.33)),
+        lambda f, y, _: f.inverse(y(-5), sigma=y(0.2)).interval(),
+        lambda f, _, of: f.derivative().curve(520).cdf(of(0.08, "kV/mm", 1e3)),
+        lambda f, _, of: f.derivative(2).curve(520).cdf(of(-0.006, "V/um**2", 1e6)),
+        lambda f, _, of: f.integral(500, 530).cdf(of(93, "mV*um", 1)),
+    ):
+        expected = ask(BASE, lambda v: v, lambda v, *_: v)
+        actual = ask(fit, lambda v: q(1000 * v, "mV"), lambda v, unit, factor: q(v * factor, unit))
+        assert_allclose(actual, expected, rtol=1e-9)
+        assert np.all(np.abs(expected) > 0.01)
+        assert np.all(np.abs(np.subtract(expected, 1)) > 0.01)
