@@ -9,9 +9,8 @@ from bayespoly._fit import Fit, fit
 from bayespoly._model.selection import Selection
 from bayespoly._posterior.distribution import Band, Distribution
 from bayespoly._questions.calculus import Derivative
-from bayespoly._questions.extremum import Extremum
+from bayespoly._questions.extremum import Extremum, Position
 from bayespoly._questions.inverse import Branch, Inverse
-from bayespoly._questions.position import Position
 from bayespoly._report.summary import Summary
 
 if TYPE_CHECKING:

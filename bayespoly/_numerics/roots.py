@@ -1,4 +1,4 @@
-"""Many bracketed roots at once."""
+"""The root finder: many bracketed roots at once."""
 
 from collections.abc import Callable
 
@@ -6,32 +6,40 @@ import numpy as np
 
 from bayespoly._types import Array, Integers
 
-_RESOLUTION = 4 * np.finfo(float).eps
-
 
 def rising_roots(
     evaluate: Callable[[Integers, Array], tuple[Array, Array]],
     lower: Array,
     upper: Array,
     start: Array,
+    tolerance: Array | float = 1e-9,
+    resolution: float = 4e-7,
 ) -> Array:
-    """Where functions, negative at `lower` and positive at `upper`, are zero.
+    """Find where functions that are negative at `lower` and positive at `upper` are zero.
 
-    `evaluate(which, at)` gives the values and slopes of some of them. The arguments should be of
-    about unit size. This is Newton's method, kept inside the brackets by bisection.
+    `evaluate(which, at)` gives the values of some of the functions, and the steps to subtract from
+    `at`: for Newton's method, value / slope. A step that leaves the bracket gives way to bisection.
+
+    The search ends with a step shorter than `tolerance`, whose default suits Newton's method on
+    arguments of about unit size. A function that jumps over zero gives the lower end of a bracket
+    that has shrunk to `resolution` times the tolerance.
     """
-    roots, guess = start.copy(), start
+    roots, tolerance = start.copy(), np.zeros_like(start) + tolerance
     active: Integers = np.arange(len(start))
-    for _ in range(100):
+    guess, moving = start, upper > lower
+    for _ in range(200):
+        if not moving.all():
+            active, guess, tolerance = active[moving], guess[moving], tolerance[moving]
+            lower, upper = lower[moving], upper[moving]
         if not len(active):
             break
-        value, slope = evaluate(active, guess)
+        with np.errstate(all="ignore"):  # A step that is not finite also gives way to bisection.
+            value, step = evaluate(active, guess)
+            stepped = np.where(value == 0, guess, guess - step)
         lower, upper = np.where(value < 0, guess, lower), np.where(value > 0, guess, upper)
-        with np.errstate(all="ignore"):  # A step that is not finite is replaced by bisection.
-            stepped = np.where(value == 0, guess, guess - value / slope)
-        inside = (stepped >= lower) & (stepped <= upper)
-        roots[active] = stepped = np.where(inside, stepped, (lower + upper) / 2)
-        # The error left after a step of Newton's is about its square.
-        moving = np.abs(stepped - guess) > np.where(inside, 1e-9, _RESOLUTION)
-        active, guess, lower, upper = active[moving], stepped[moving], lower[moving], upper[moving]
+        settled = np.abs(stepped - guess) <= tolerance
+        middle = lower / 2 + upper / 2
+        roots[active] = np.where(settled, np.minimum(np.maximum(stepped, lower), upper), lower)
+        moving = ~settled & (np.minimum(middle - lower, upper - middle) > resolution * tolerance)
+        guess = np.where((stepped > lower) & (stepped < upper), stepped, middle)
     return roots

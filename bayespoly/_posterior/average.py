@@ -1,15 +1,20 @@
-"""The posterior over all plausible degrees."""
+"""The posterior over all plausible candidates: Bayesian model averaging."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from bayespoly._data.uncertainty import NewNoise
 from bayespoly._posterior.contract import Posterior, Sample
 from bayespoly._posterior.distribution import Marginals, Poolable
+from bayespoly._posterior.mixture import Mixture
 from bayespoly._terms.design import Design
 from bayespoly._types import Array
+
+_Part = TypeVar("_Part", bound=Poolable)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +41,25 @@ class Average:
         """How many points to work on at a time, so that the arrays stay in the cache."""
         return min(max(2**18 // sum(part.cost for part in self.parts), 8), 16384)
 
+    @cached_property
+    def moment_matched(self) -> "Average":
+        """The average with a Student-t in place of each part's draws."""
+        return replace(self, parts=tuple(part.moment_matched() for part in self.parts))
+
+    @property
+    def is_closed_form(self) -> bool:
+        """Whether the coefficients are a mixture of Student-ts, so that quantiles are smooth."""
+        return self.moment_matched.parts == self.parts
+
+    def thinned(self, count: int) -> "Average":
+        """The average with about `count` draws in all, shared out by the parts' weights."""
+        shares = zip(self.parts, (count * self.weights).astype(int).tolist(), strict=True)
+        return replace(self, parts=tuple(part.thinned(share) for part, share in shares))
+
     def linear(self, rows: Array) -> Marginals:
         return self._pool([part.linear(rows) for part in self.parts])
 
-    def observed(self, rows: Array, noise: NewNoise) -> Marginals:
+    def observed(self, rows: Array, noise: NewNoise) -> Mixture:
         return self._pool([part.observed(rows, noise) for part in self.parts])
 
     def draw_curves(self, count: int, rng: np.random.Generator) -> Array:
@@ -57,7 +77,7 @@ class Average:
         outcomes = [outcome(part, part.draw(share, rng)) for part, share in shares]
         return np.asarray(np.concatenate(outcomes)[rng.permutation(count)])
 
-    def _pool(self, parts: list[Poolable]) -> Marginals:
+    def _pool(self, parts: list[_Part]) -> _Part:
         return parts[0] if len(parts) == 1 else parts[0].pool(parts, self.weights)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from bayespoly._data.uncertainty import NewNoise
 from bayespoly._noise.noise import Noise
 from bayespoly._posterior.distribution import Poolable
+from bayespoly._posterior.mixture import Mixture
 from bayespoly._types import Array
 
 
@@ -57,8 +58,20 @@ class Posterior(Protocol):
         """About how many numbers the distribution at one point takes."""
 
     def linear(self, rows: Array) -> Poolable: ...
-    def observed(self, rows: Array, noise: NewNoise) -> Poolable:
+    def observed(self, rows: Array, noise: NewNoise) -> Mixture:
         """The distribution of a new observation at each row of a design."""
+
+    def moment_matched(self) -> "Posterior":
+        """A stand-in whose coefficients are a Student-t with the same mean and covariance.
+
+        A closed form returns itself.
+        """
+
+    def thinned(self, count: int) -> "Posterior":
+        """A stand-in whose `observed` is smooth and mixes about `count` components or fewer.
+
+        A closed form returns itself.
+        """
 
     def draw(self, count: int, rng: np.random.Generator) -> Sample: ...
     def save(self) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 """Mixtures of Student-t distributions, of which the normal is the case of infinite dof."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
 from scipy import special
 
-from bayespoly._types import Array, Index
+from bayespoly._numerics.roots import rising_roots
+from bayespoly._types import Array, Index, Integers
 
 _TINY = 1e-300
 
@@ -23,12 +24,15 @@ class Mixture:
 
     @classmethod
     def pool(cls, parts: Sequence[Self], weights: Array) -> Self:
+        def stacked(arrays: list[Array]) -> Array:
+            width = max(array.shape[1] for array in arrays)
+            shapes = ((len(part.loc), width) for part in parts)
+            pairs = zip(arrays, shapes, strict=True)
+            return np.concatenate([a if a.shape == s else np.broadcast_to(a, s) for a, s in pairs])
+
         return cls(
-            np.concatenate([w * part.weights for w, part in zip(weights, parts, strict=True)]),
-            *(
-                np.concatenate([getattr(p, name) for p in parts])
-                for name in ("loc", "scale", "dof")
-            ),
+            stacked([w * part.weights for w, part in zip(weights, parts, strict=True)]),
+            *(stacked([getattr(p, name) for p in parts]) for name in ("loc", "scale", "dof")),
         )
 
     def __getitem__(self, points: Index) -> "Mixture":
@@ -41,9 +45,13 @@ class Mixture:
     def std(self) -> Array:
         finite = self.dof > 2
         inflation = 1 / np.sqrt(1 - 2 / np.where(finite, self.dof, np.inf))
-        spread = np.hypot(self.scale * inflation, self.loc - self.mean())
-        std = np.hypot.reduce(np.sqrt(self.weights) * spread, axis=0)
+        std = replace(self, scale=self.scale * inflation).width()
         return np.where((~finite & (self.scale > 0) & (self.weights > 0)).any(axis=0), np.inf, std)
+
+    def width(self) -> Array:
+        """The standard deviation if the components were normal. It is finite for any dof."""
+        spread = np.hypot(self.scale, self.loc - self.mean())
+        return np.asarray(np.hypot.reduce(np.sqrt(self.weights) * spread, axis=0))
 
     def cdf(self, values: Array) -> Array:
         spread_out = t_cdf(self._standardised(values), self.dof)
@@ -66,36 +74,34 @@ class Mixture:
         else:
             mirrored = Mixture(self.weights, side * self.loc, self.scale, self.dof)
             each = mirrored.loc + quantile * self.scale
-            result = side * mirrored._solve(np.broadcast_to(tail, each.shape[1]), each, error)
+            result = side * mirrored._lower_quantile(
+                np.broadcast_to(tail, each.shape[1]), each, error
+            )
         return np.asarray(result if tail.all() else np.where(tail > 0, result, -side * np.inf))
 
-    def _solve(self, tail: Array, each: Array, error: float) -> Array:
-        """Halley's method on the log of the tail, kept between the components' quantiles `each`."""
-        lower, upper, result = each.min(axis=0), each.max(axis=0), self._average(each)
-        active = np.flatnonzero(upper > lower)
-        for _ in range(200):
-            if not len(active):
-                break
-            part, guess = self[active], result[active]
-            z, narrowest = part._standardised(guess), part._positive_scale.min(axis=0)
-            below, wanted = part._average(t_cdf(z, part.dof)), tail[active]
-            lower[active] = low = np.where(below < wanted, guess, lower[active])
-            upper[active] = high = np.where(below > wanted, guess, upper[active])
-            with np.errstate(all="ignore"):  # A step that is not finite is replaced by bisection.
-                sharpness = narrowest / part._positive_scale
-                density = np.exp(t_logpdf(z, part.dof)) * sharpness
-                decay = z * (1 + 1 / part.dof) / (1 + z * z / part.dof) * sharpness
-                slope = part._average(density) / below
-                bend = -part._average(density * decay) / below - slope**2
-                newton = np.log(below / wanted) / slope
-                step = newton / np.clip(1 - newton * bend / (2 * slope), 0.5, 2)
-                stepped = guess - step * narrowest
-            inside = (stepped >= low) & (stepped <= high)
-            result[active] = np.where(inside, stepped, low / 2 + high / 2)
-            # The error left after a step is about its cube.
-            settled = (inside & (np.abs(step) < np.cbrt(error))) | (result[active] == guess)
-            active = active[~settled]
-        return result
+    def _lower_quantile(self, tail: Array, each: Array, error: float) -> Array:
+        """Halley's method on the log of the cdf, between the components' own quantiles `each`."""
+        narrowest = self._positive_scale.min(axis=0)
+
+        def halley(active: Integers, at: Array) -> tuple[Array, Array]:
+            part, unit = (
+                (self, narrowest) if len(at) == len(tail) else (self[active], narrowest[active])
+            )
+            z, sharpness = part._standardised(at), unit / part._positive_scale
+            below = part._average(t_cdf(z, part.dof))
+            density = np.exp(t_logpdf(z, part.dof)) * sharpness
+            decay = z * (1 + 1 / part.dof) / (1 + z * z / part.dof) * sharpness
+            slope = part._average(density) / below
+            bend = -part._average(density * decay) / below - slope**2
+            excess = np.log(below / tail[active])
+            newton = excess / slope
+            return excess, unit * newton / np.clip(1 - newton * bend / (2 * slope), 0.5, 2)
+
+        # The error left after a step of Halley's is about its cube.
+        bracket = each.min(axis=0), each.max(axis=0)
+        return rising_roots(
+            halley, *bracket, self._average(each), np.cbrt(error) * narrowest, error ** (2 / 3)
+        )
 
     @property
     def _positive_scale(self) -> Array:

@@ -1,4 +1,4 @@
-"""Densities known up to a constant, held as polynomials on panels that adapt to them."""
+"""Densities known up to a constant, normalised by adaptive Gauss–Legendre quadrature."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -107,7 +107,7 @@ class Piecewise:
         def excess(active: Integers, at: Array) -> tuple[Array, Array]:
             terms = legendre.legvander(at, _ORDER)
             value = np.vecdot(terms, integral[active]) - wanted[active]
-            return value, np.vecdot(terms[:, :-1], series[active])
+            return value, value / np.vecdot(terms[:, :-1], series[active])
 
         ones = np.ones(len(panel))
         within = rising_roots(excess, -ones, ones, 2 * wanted / np.maximum(mass, 1e-300) - 1)
@@ -131,7 +131,7 @@ class Piecewise:
 
     @cached_property
     def _scaled(self) -> tuple[Array, Array]:
-        """Each density's highest log, and relative to that, its values times half the widths."""
+        """The log of each density's peak, and its values over that peak times half the panel."""
         peak = np.maximum.reduceat(self.logs.ravel(), _ORDER * self._firsts)
         half_widths = np.maximum(self.upper - self.lower, 1e-100)[:, None] / 2
         return peak, np.exp(self.logs - peak[self.owner, None]) * half_widths
@@ -150,7 +150,7 @@ class Piecewise:
 
     @cached_property
     def _moments(self) -> tuple[Array, Array, Array]:
-        """A point near each mean, so that narrow densities keep their digits; the rest; the std."""
+        """A rough mean, its correction, and the std. Two passes keep a narrow density's digits."""
         nodes = _nodes(self.lower, self.upper)
         origin = self._summed(self._heights * nodes)
         offsets = nodes - origin[self.owner, None]

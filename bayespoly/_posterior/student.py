@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -38,6 +38,12 @@ class StudentT:
     def observed(self, rows: Array, noise: NewNoise) -> Mixture:
         spread, known = self.noise_model.of_new(noise)
         return add_noise(self.linear(rows), spread if known else self.noise * spread, known)
+
+    def moment_matched(self) -> Self:
+        return self
+
+    def thinned(self, count: int) -> Self:
+        return self
 
     def save(self) -> dict[str, Any]:
         names = "mean", "root", "dof", "noise", "hyperparameters"
@@ -77,7 +83,7 @@ class Interpolant:
             "bp.fit with its default prior."
         )
 
-    linear = observed = draw = _refuse
+    linear = observed = draw = moment_matched = thinned = _refuse
 
     @property
     def root(self) -> Array:

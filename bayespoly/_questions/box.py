@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from bayespoly._data.variables import Variables
 from bayespoly._model.state import State
 from bayespoly._terms.design import Design
 from bayespoly._types import Array, Data
+
+_MOST_CORNERS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,17 @@ class Box:
         lower, upper = self.unit_ends
         points = np.clip(self.design.centre + self.design.radius * unit, *self.ends)
         return np.where(unit <= lower, self.ends[0], np.where(unit >= upper, self.ends[1], points))
+
+
+def spread_points(ends: Array, count: int, rng: np.random.Generator) -> Array:
+    """A box's corners, and `count` points that crowd towards its faces as wiggles do."""
+    inputs = ends.shape[1]
+    if 2**inputs <= _MOST_CORNERS:
+        corners = np.array(list(product((-1.0, 1.0), repeat=inputs)))
+    else:
+        corners = rng.choice((-1.0, 1.0), (_MOST_CORNERS, inputs))
+    unit = np.concatenate([corners, np.cos(np.pi * rng.uniform(size=(count, inputs)))])
+    return np.asarray(np.clip(ends.mean(axis=0) + np.ptp(ends, axis=0) / 2 * unit, *ends))
 
 
 def _pairs(bounds: Data, variables: Variables) -> dict[int, Data]:

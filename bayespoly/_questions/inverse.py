@@ -18,14 +18,13 @@ from bayespoly._numerics.arrays import blocks
 from bayespoly._posterior.distribution import Band, Distribution
 from bayespoly._posterior.piecewise import Piecewise
 from bayespoly._questions.box import Box
-from bayespoly._questions.condensed import condensed
-from bayespoly._questions.elliptical import elliptical
-from bayespoly._questions.locate import Located, Span
 from bayespoly._questions.readings import Readings
-from bayespoly._questions.stretches import Stretches
+from bayespoly._questions.unknowns import MonotonePieces, UnitBranch, Unknowns
 from bayespoly._types import Array, Data, Index, Integers
 
 _BLOCK = 1024
+#: Each reading is weighed against this many of a sampler's draws, at hundreds of x.
+_MOST_DRAWS = 256
 _Summary = TypeVar("_Summary")
 
 
@@ -78,9 +77,9 @@ class Inverse(Distribution):
     def branches(self) -> Any:
         """The reading's branches from left to right, as a tuple. For many, a list of those."""
         found = np.empty(self._entries.size, object)
-        for block, located in self._solver.each_block(self._entries.ravel()):
-            for reading in range(len(located.number)):
-                found[block.start + reading] = self._solver.branches(located, reading)
+        for block, unknowns in self._solver.each_block(self._entries.ravel()):
+            for reading in range(len(unknowns.number)):
+                found[block.start + reading] = self._solver.branches(unknowns, reading)
         return found.reshape(self.shape).tolist()
 
     @property
@@ -90,9 +89,9 @@ class Inverse(Distribution):
             raise ValueError("Only a level has crossings. Call inverse(y, exact=True).")
 
         counts = np.zeros(self._entries.size)
-        for block, located in self._solver.each_block(self._entries.ravel()):
-            if located.posterior is not None:
-                counts[block][located.number >= 0] = np.exp(located.posterior.log_total)
+        for block, unknowns in self._solver.each_block(self._entries.ravel()):
+            if unknowns.posterior is not None:
+                counts[block][unknowns.number >= 0] = np.exp(unknowns.posterior.log_total)
         return counts.reshape(self.shape)[()]
 
     def mean(self) -> Any:
@@ -159,9 +158,9 @@ def inverse(
         single = NewNoise.read(state.noise.stated, state.variables, each, sigma, weights)
         noise = replace(single, replicates=_counts(replicates, values.shape))
     # A stated noise may be far narrower than the gaps between a sampler's draws.
-    average = elliptical(state.average) if noise.known else condensed(state.average)
+    average = state.average.moment_matched if noise.known else state.average.thinned(_MOST_DRAWS)
     readings = Readings(average, values.flatten(), noise, bool(exact))
-    solver = _Solver(readings, Stretches.of(average, *box.interval("inverse")), box, axis)
+    solver = _Solver(readings, MonotonePieces.of(average, *box.interval("inverse")), box, axis)
     return solver.result(np.arange(values.size).reshape(values.shape))
 
 
@@ -180,25 +179,25 @@ def _counts(replicates: Data, shape: tuple[int, ...]) -> Array:
 class _Solver:
     """Works out readings a block at a time, and remembers the last few blocks."""
 
-    def __init__(self, readings: Readings, stretches: Stretches, box: Box, axis: Axis) -> None:
+    def __init__(self, readings: Readings, pieces: MonotonePieces, box: Box, axis: Axis) -> None:
         self.readings, self.box, self.axis = readings, box, axis
         self._solve = lru_cache(4)(
-            lambda key: Located.of(readings[np.frombuffer(key, np.intp)], stretches)
+            lambda key: Unknowns.of(readings[np.frombuffer(key, np.intp)], pieces)
         )
         self._counts = np.full(len(readings.values), -1)  # Of branches; −1 until worked out.
 
-    def locate(self, entries: Integers) -> Located:
-        located = self._solve(entries.astype(np.intp).tobytes())
-        self._counts[entries] = located.is_branch.sum(axis=1)
-        return located
+    def solve(self, entries: Integers) -> Unknowns:
+        unknowns = self._solve(entries.astype(np.intp).tobytes())
+        self._counts[entries] = unknowns.is_branch.sum(axis=1)
+        return unknowns
 
-    def each_block(self, entries: Integers) -> Iterator[tuple[slice, Located]]:
-        return ((block, self.locate(entries[block])) for block in blocks(len(entries), _BLOCK))
+    def each_block(self, entries: Integers) -> Iterator[tuple[slice, Unknowns]]:
+        return ((block, self.solve(entries[block])) for block in blocks(len(entries), _BLOCK))
 
     def branch_counts(self, entries: Integers) -> Any:
         unknown = entries[self._counts[entries] < 0]
         for block in blocks(len(unknown), _BLOCK):
-            self.locate(unknown[block])
+            self.solve(unknown[block])
         return self._counts[entries]
 
     def result(self, entries: Integers) -> Inverse:
@@ -206,8 +205,8 @@ class _Solver:
 
         def marginals(index: Index) -> _Positions:
             distinct, place = np.unique(flat[index], return_inverse=True)
-            located = self.locate(distinct)
-            return _Positions(located.posterior, located.number[place], self.box)
+            unknowns = self.solve(distinct)
+            return _Positions(unknowns.posterior, unknowns.number[place], self.box)
 
         def draw(count: int, rng: np.random.Generator) -> Array:
             quantiles = Distribution(marginals, flat.shape, _BLOCK).ppf
@@ -217,10 +216,10 @@ class _Solver:
             marginals, entries.shape, _BLOCK, self.axis, draw, _solver=self, _entries=entries
         )
 
-    def branches(self, located: Located, reading: int) -> tuple[Branch, ...]:
-        def branch(span: Span) -> Branch:
-            assert located.posterior is not None
-            own = located.posterior.only(int(located.number[reading]), span.lower, span.upper)
+    def branches(self, unknowns: Unknowns, reading: int) -> tuple[Branch, ...]:
+        def branch(span: UnitBranch) -> Branch:
+            assert unknowns.posterior is not None
+            own = unknowns.posterior.only(int(unknowns.number[reading]), span.lower, span.upper)
             x = Distribution(
                 lambda index: _Positions(own, np.zeros(1, int)[index], self.box),
                 (),
@@ -229,7 +228,7 @@ class _Solver:
             ends = self.box.from_unit(np.array([span.lower, span.upper]))
             return Branch(span.probability, x, Band(*self.axis.restore(ends)), span.increasing)
 
-        return tuple(map(branch, located.spans(reading)))
+        return tuple(map(branch, unknowns.branches(reading)))
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,19 @@ def unit_basis(inputs: int, degree: int) -> Design:
     return Polynomial.on_unit_box(inputs, degree)
 
 
-def shapes(coef: Array) -> Array:
+def normalised(coef: Array) -> Array:
     """Each row's polynomial without its constant and at unit size, which moves no extremum."""
     varying = coef.copy()
     varying[:, 0] = 0
     return np.asarray(varying / np.abs(varying).max(initial=np.finfo(float).tiny))
+
+
+def monotone_edges(coef: Array, lower: float, upper: float) -> Array:
+    """The bounds and a polynomial's turning points between them, in rising order."""
+    slope = _differentiator(len(coef)) @ normalised(coef[None])[0]
+    roots = chebyshev.chebroots(chebyshev.chebtrim(slope))
+    real = np.unique(roots.real[roots.imag == 0])
+    return np.concatenate([[lower], real[(real > lower) & (real < upper)], [upper]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +71,7 @@ class Polynomials:
         def evaluate(active: Integers, at: Array) -> tuple[Array, Array]:
             terms, chosen = self._terms(at), which[active]
             excess = self._combine(chosen, terms) - levels[active]
-            return sign[active] * excess, sign[active] * self.slopes._combine(chosen, terms)
+            return sign[active] * excess, excess / self.slopes._combine(chosen, terms)
 
         share = np.divide(before, before - after, out=np.zeros_like(lower), where=sign != 0)
         return rising_roots(evaluate, lower, upper, lower + share.clip(0, 1) * (upper - lower))
@@ -87,12 +95,6 @@ class Polynomials:
         wins = tops == height[which]
         position[which[wins]] = peaks[wins]
         return position, height
-
-    def turning_points(self, lower: float, upper: float) -> Array:
-        """Of the first polynomial, strictly between the bounds, in rising order."""
-        roots = chebyshev.chebroots(chebyshev.chebtrim(self.slopes.coef[:, 0]))
-        real = np.unique(roots.real[roots.imag == 0])
-        return np.asarray(real[(real > lower) & (real < upper)])
 
     def _terms(self, points: Array) -> Array:
         return unit_basis(1, len(self.coef) - 1).matrix(points[:, None]).T

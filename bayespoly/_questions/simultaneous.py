@@ -6,110 +6,91 @@ from the band, and the chance of so great a length is known exactly. So rare esc
 directions than common ones.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import cast
+from typing import TypeAlias, cast
 
 import numpy as np
 from scipy import special
 
 from bayespoly._data.options import read_level
+from bayespoly._numerics.roots import rising_roots
 from bayespoly._posterior.average import Average
 from bayespoly._posterior.contract import Posterior
 from bayespoly._posterior.distribution import Distribution
 from bayespoly._posterior.mixture import Mixture
-from bayespoly._questions.elliptical import elliptical
-from bayespoly._questions.nets import (
-    Rows,
-    box_overshoot,
-    line_net,
-    line_overshoot,
-    principal_axes,
-    scatter,
-    unit_rows,
-)
-from bayespoly._types import Array
+from bayespoly._questions.box import spread_points
+from bayespoly._terms.design import Design
+from bayespoly._types import Array, Integers
+
+#: Gives one row for each of some points.
+RowsAt: TypeAlias = Callable[[Array], Array]
 
 _DIRECTIONS = 4096
+#: The widest angle between the error directions of neighbouring points of a grid.
+_ANGLE = 0.4
+_FEWEST_STEPS = 24
 #: Where groups of directions start, by rank. They are finest among those that reach farthest.
 _GROUPS = 1 - np.linspace(1, 0, 64, endpoint=False) ** 2
 _TINY = np.finfo(float).tiny
 
 
 def simultaneous_band(
-    average: Average, rows: Rows, points: Array, level: float
+    average: Average, rows: RowsAt, points: Array, level: float
 ) -> tuple[Array, Array]:
     """The band at `points` that holds the function on their whole box with probability `level`."""
-    level, smooth = read_level(level), elliptical(average)
+    level, smooth = read_level(level), average.moment_matched
     tail = (1 - level) / 2
     if (points != points[:1]).any():
         ends = np.array([points.min(axis=0), points.max(axis=0)])
-        tail = _solve(_Escapes.of(smooth, rows, ends), 1 - level)
+        tail = _Exceedance.of(smooth, rows, ends).tail_for(1 - level)
 
     def band(of: Average) -> Array:
         curve = Distribution(lambda index: of.linear(rows(points[index])), (len(points),), of.block)
         return np.array(curve.interval(1 - 2 * tail))
 
     lower, upper = band(average)
-    if smooth is not average and tail * sum(part.cost for part in average.parts) < 10:
+    if not average.is_closed_form and tail * sum(part.cost for part in average.parts) < 10:
         # Too few draws lie this far out to mark the edge by themselves.
         lower_smooth, upper_smooth = band(smooth)
         return np.minimum(lower, lower_smooth), np.maximum(upper, upper_smooth)
     return lower, upper
 
 
-def _solve(escapes: "_Escapes", allowed: float) -> float:
-    """The pointwise tail at which curves escape with the chance `allowed`, by the secant method."""
-    # On log scales, that chance rises with the tail almost as a line of slope 1.
-    low, high, slope = np.log(1e-16), np.log(allowed / 2), 0.85
-    guess, last = high - np.log(2.2 * escapes.rank - 1.2), None
-    for _ in range(40):
-        excess = np.log(max(escapes.chance(np.exp(guess)), _TINY) / allowed)
-        low, high = (guess, high) if excess < 0 else (low, guess)
-        if last is not None and excess != last[1]:
-            slope = (excess - last[1]) / (guess - last[0])
-        if abs(excess) < min(0.3, 0.015 / allowed):  # One more step leaves a tenth of that.
-            return float(np.exp(min(guess - excess / np.clip(slope, 0.5, 1.5), high)))
-        if high - low < 1e-3:
-            break
-        last, guess = (guess, excess), guess - excess / slope
-        guess = guess if low < guess < high else (low + high) / 2
-    return float(np.exp(low))
-
-
 @dataclass(frozen=True)
-class _Escapes:
-    """The function's posterior at a net of points, with directions for each of its degrees."""
+class _Exceedance:
+    """The chance that the function leaves a band, judged on a grid that stands in for the span."""
 
     curve: Mixture
-    #: For each degree, the error at each point over its scale is shapes @ direction * length,
-    #: enlarged by as much as a curve strays farther between the points than at them.
+    #: For each candidate, the standardised error on the grid is shapes @ direction * length.
+    #: The shapes are enlarged by the overshoot: how much farther a curve strays between the points.
     shapes: list[Array]
     directions: list[Array]
 
     @classmethod
-    def of(cls, average: Average, rows: Rows, ends: Array) -> "_Escapes":
+    def of(cls, average: Average, rows: RowsAt, ends: Array) -> "_Exceedance":
         rng = np.random.default_rng(0)
 
-        def errors(part: Posterior) -> Rows:
+        def errors(part: Posterior) -> RowsAt:
             return lambda points: _errors(part, rows(points))
 
         is_line = ends.shape[1] == 1
         if is_line:
             widest = max(average.parts, key=lambda part: len(part.mean))
-            net = line_net(average.design, errors(widest), ends)
+            grid = _line_grid(average.design, errors(widest), ends)
         else:
-            net = scatter(ends, min(max(12 * average.design.size, 512), 2048), rng)
-        net_rows = rows(net)
-        curve = cast(Mixture, average.linear(net_rows))
-        on_net = (_errors(part, net_rows) for part in average.parts)
-        shapes = [unit_rows(each @ principal_axes(each)) for each in on_net]
+            grid = spread_points(ends, min(max(12 * average.design.size, 512), 2048), rng)
+        grid_rows = rows(grid)
+        curve = cast(Mixture, average.linear(grid_rows))
+        on_grid = (_errors(part, grid_rows) for part in average.parts)
+        shapes = [_unit_rows(each @ _principal_axes(each)) for each in on_grid]
         if is_line:
-            shapes = [shape * line_overshoot(shape) for shape in shapes]
+            shapes = [shape * _line_overshoot(shape) for shape in shapes]
         else:
-            overshoot = box_overshoot(errors(average.parts[average.weights.argmax()]), net, rng)
+            overshoot = _box_overshoot(errors(average.parts[average.weights.argmax()]), grid, rng)
             shapes = [shape * overshoot for shape in shapes]
         directions = [
-            unit_rows(rng.standard_normal((int(_DIRECTIONS * weight) + 64, shape.shape[1])))
+            _unit_rows(rng.standard_normal((int(_DIRECTIONS * weight) + 64, shape.shape[1])))
             for weight, shape in zip(average.weights, shapes, strict=True)
         ]
         return cls(curve, shapes, [d.T.astype(np.float32) for d in directions])
@@ -118,6 +99,22 @@ class _Escapes:
     def rank(self) -> float:
         """In how many dimensions the function can err, on average over the degrees."""
         return float(self.curve.weights[:, 0] @ [shape.shape[1] for shape in self.shapes])
+
+    def tail_for(self, allowed: float) -> float:
+        """The pointwise tail at which the chance is `allowed`, by the secant method."""
+        # On log scales, the chance rises with the tail almost as a line of slope 1.
+        tried: list[Array] = []
+
+        def secant(_: Integers, at: Array) -> tuple[Array, Array]:
+            excess = np.log([max(self.chance(np.exp(at[0])), _TINY) / allowed])
+            slope = (excess - tried[1]) / (at - tried[0]) if tried else 0.85
+            tried[:] = at, excess
+            return excess, excess / np.clip(slope, 0.5, 1.5)
+
+        lowest, highest = np.log([[1e-16], [allowed / 2]])
+        start = highest - np.log(2.2 * self.rank - 1.2)
+        tolerance = min(0.35, 0.018 / allowed)  # The last step leaves a tenth of this.
+        return float(np.exp(rising_roots(secant, lowest, highest, start, tolerance, 0.003)[0]))
 
     def chance(self, tail: float) -> float:
         """The probability that the function leaves the pointwise band with this tail anywhere."""
@@ -137,8 +134,12 @@ class _Escapes:
 
 
 def _errors(part: Posterior, rows: Array) -> Array:
+    """Each point's error direction: a unit vector, nearly parallel for points that err together.
+
+    The function's error there, over its scale, is that vector times a standard Student-t.
+    """
     root = part.root / np.abs(part.root).max(initial=_TINY)
-    return unit_rows(rows[:, : len(root)] @ root)
+    return _unit_rows(rows[:, : len(root)] @ root)
 
 
 def _mean_survival(reach: Array, rank: int, dof: float) -> float:
@@ -151,3 +152,58 @@ def _mean_survival(reach: Array, rank: int, dof: float) -> float:
     if np.isinf(dof):
         return float(counts @ special.chdtrc(rank, squares) / len(ranked))
     return float(counts @ special.fdtrc(rank, dof, squares / rank) / len(ranked))
+
+
+def _line_grid(design: Design, errors: RowsAt, ends: Array) -> Array:
+    """Points whose errors are evenly far apart in angle, wherever the data are dense or sparse."""
+    nodes = -np.cos(np.linspace(0, np.pi, 24 * design.size + 48))
+    unit = np.arcsinh((ends[:, 0] - design.centre) / design.radius)
+    outward = np.sinh(unit.mean() + np.ptp(unit) / 2 * nodes)
+    fine = design.centre + design.radius * np.concatenate([nodes, outward])
+    fine = np.unique(np.clip(np.append(fine, ends), *ends))[:, None]
+    angle = np.linalg.norm(np.diff(errors(fine), axis=0), axis=1).cumsum()
+    marks = np.linspace(0, angle[-1], max(int(angle[-1] / _ANGLE), _FEWEST_STEPS) + 1)
+    return np.asarray(fine[np.unique([0, *(angle.searchsorted(marks) + 1), len(fine) - 1])])
+
+
+def _line_overshoot(on_grid: Array) -> float:
+    """The overshoot on a line. At an angle θ from its peak, an error is cos θ as high."""
+    steps = np.minimum(np.linalg.norm(np.diff(on_grid, axis=0), axis=1), 2 * _ANGLE)
+    return float(1 + (steps**3).sum() / (24 * steps.sum() + _TINY))
+
+
+def _box_overshoot(errors: RowsAt, grid: Array, rng: np.random.Generator) -> float:
+    """The overshoot on a box, measured by a local search, since no grid on it is fine."""
+    on_grid, lower, upper = errors(grid), grid.min(axis=0), grid.max(axis=0)
+    axes = _principal_axes(on_grid).T
+    directions = _unit_rows(rng.standard_normal((64, len(axes)))) @ axes
+    reach = np.abs(directions @ on_grid.T)
+    here, start = grid[reach.argmax(axis=1)], reach.max(axis=1)
+    best, each, inputs = start, np.arange(len(start)), grid.shape[1]
+    for stride in np.geomspace(0.4, 0.02, 3 * inputs + 2):
+        moves = rng.standard_normal((8, *here.shape)) * (rng.random((8, *here.shape)) < 2 / inputs)
+        trials = np.clip(here + stride * (upper - lower) * moves, lower, upper)
+        found = np.abs(
+            np.vecdot(errors(trials.reshape(-1, inputs)).reshape(8, len(here), -1), directions)
+        )
+        here = np.where(
+            (found.max(axis=0) > best)[:, None], trials[found.argmax(axis=0), each], here
+        )
+        best = np.maximum(best, found.max(axis=0))
+    # Escapes happen mostly along the directions that reach farthest, so those count most.
+    return float(np.linalg.norm(best, 8) / np.linalg.norm(start, 8)) if start.any() else 1.0
+
+
+def _principal_axes(errors: Array) -> Array:
+    """As few dimensions as carry all but a trace of each point's error, as columns."""
+    if not errors.size:
+        return np.zeros((0, 1))
+    axes = np.linalg.eigh(errors.T @ errors)[1]
+    needed = ((errors @ axes) ** 2).cumsum(axis=1).max(axis=0) > 1e-3
+    needed[-1] = True
+    return np.asarray(axes[:, needed])
+
+
+def _unit_rows(matrix: Array) -> Array:
+    scaled = matrix / np.abs(matrix).max(initial=_TINY)
+    return np.asarray(scaled / np.maximum(np.sqrt(np.vecdot(scaled, scaled)), _TINY)[:, None])

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayespoly as bp
-from bayespoly._questions.climb import highest_on_box
+from bayespoly._questions.extremum import highest_on_box
 from bayespoly._questions.polynomials import Polynomials, unit_basis
 
 FLAT = bp.priors.Flat()
