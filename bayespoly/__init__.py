@@ -17,8 +17,7 @@ if TYPE_CHECKING:
     from bayespoly import least_squares, metrics, plots
     from bayespoly._load import load
     from bayespoly._many import Fits, fit_along, fit_many
-    from bayespoly._sampling.fit import SampledFit
-    from bayespoly._sampling.sample import sample
+    from bayespoly._sampling.fit import SampledFit, sample
     from bayespoly.least_squares._compare import compare
 
 __version__ = "0.1.0"

@@ -6,8 +6,7 @@ from bayespoly._fit import Fit
 from bayespoly._model.method import Method
 from bayespoly._report import storage
 from bayespoly._report.document import Document
-from bayespoly._sampling.fit import SampledFit
-from bayespoly._sampling.method import Sampling
+from bayespoly._sampling.fit import SampledFit, Sampling
 from bayespoly.least_squares import DescentFit, RidgeFit, SelectedFit
 from bayespoly.least_squares._descent import Descent
 from bayespoly.least_squares._ordinary import LeastSquares

@@ -16,7 +16,7 @@ from bayespoly._types import Array
 
 @dataclass(frozen=True, eq=False)
 class Nodes:
-    """The true x of each point, as a weighted sum of narrow normals."""
+    """Quadrature nodes for the true x of each point: a weighted sum of narrow normals."""
 
     centres: Array  # (nodes, points, inputs)
     width: Array  # (points, inputs)
@@ -38,7 +38,10 @@ class Nodes:
 
 @dataclass(frozen=True, eq=False)
 class Pointwise:
-    """Results have shape (draws, points). `design` reaches the degrees of curve and noise."""
+    """The likelihood of each observation under each draw. Results have shape (draws, points).
+
+    `design` must hold the terms of both the curve and the log noise.
+    """
 
     sample: Sample
     design: Design

@@ -1,7 +1,8 @@
 """Where the true x may lie, given measurements of it with known errors.
 
 Taking the true x to be equally likely anywhere would flatten the curve, just as least squares
-does. So their spread is first learnt from the measured x, as a mixture of normals.
+does. So their spread is first learnt from the measured x, as a mixture of normals (Kelly 2007).
+Each true x is then integrated out by Gauss–Hermite quadrature.
 """
 
 import numpy as np

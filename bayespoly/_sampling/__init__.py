@@ -1,6 +1,5 @@
 """Sampling with PyMC, for the models that have no closed form."""
 
-from bayespoly._sampling.fit import SampledFit
-from bayespoly._sampling.sample import sample
+from bayespoly._sampling.fit import SampledFit, sample
 
 __all__ = ["SampledFit", "sample"]

@@ -1,4 +1,4 @@
-"""The log of a density's integral, with its standard error."""
+"""Monte Carlo estimates of the log evidence, which is the log of the target's integral."""
 
 from typing import NamedTuple
 
@@ -6,13 +6,14 @@ import numpy as np
 from scipy.special import expit, logsumexp, softmax
 from scipy.stats import multivariate_t
 
-from bayespoly._sampling.carry import carry, systematic
-from bayespoly._sampling.kernel import Density
-from bayespoly._sampling.landscape import Landscape
+from bayespoly._sampling.density import Density
+from bayespoly._sampling.modes import LaplaceMixture, resample
 from bayespoly._types import Array
 
 
 class Estimate(NamedTuple):
+    """A log evidence and its standard error."""
+
     value: float
     error: float
 
@@ -27,27 +28,31 @@ class Estimate(NamedTuple):
 
 
 def by_importance(
-    landscape: Landscape, count: int, rng: np.random.Generator
+    mixture: LaplaceMixture, count: int, rng: np.random.Generator
 ) -> tuple[Estimate, Array]:
-    """Importance sampling around the modes, which needs no chains; and half as many draws."""
-    size = landscape.frame.size
+    """The evidence by importance sampling from Student-t proposals at the modes.
+
+    It needs no chains. Also returns `count // 2` whitened draws, resampled by their weights.
+    """
+    size = mixture.whitening.size
     proposal = multivariate_t(np.zeros(size), df=max(4, 2 * size))
     points = proposal.rvs(count, random_state=rng).reshape(count, size)
-    carried = carry(landscape, landscape.target.rows(), points, rng)
-    logs = carried.logp - proposal.logpdf(points)
-    return Estimate.of_mean(logs), carried.whitened[systematic(softmax(logs), count // 2, rng)]
+    whitened, logp = mixture.allocate(mixture.target.scaled_data(), points, rng)
+    logs = logp - proposal.logpdf(points)
+    return Estimate.of_mean(logs), whitened[resample(softmax(logs), count // 2, rng)]
 
 
 def by_bridge(density: Density, draws: Array, logp: Array, rng: np.random.Generator) -> Estimate:
-    """Meng and Wong's optimal bridge, given (chains, draws, size) draws and their log density.
+    """The evidence by bridge sampling, with the optimal bridge of Meng and Wong (1996).
 
-    The first half of each chain shapes the proposal and the second half is bridged to it, since
-    using the same draws for both would bias the result.
+    `draws` has shape (chains, draws, size), and `logp` is their log density. The first half of
+    each chain shapes the proposal and the second half is bridged to it, since using the same draws
+    for both would bias the result.
     """
     half, size = draws.shape[1] // 2, density.size
     early, late = draws[:, :half].reshape(-1, size), draws[:, half:].reshape(-1, size)
     centred = early - early.mean(axis=0)
-    # The frame's own spread counts as a few draws, which keeps short runs from being singular.
+    # The identity counts as a few draws, which keeps short runs from being singular.
     spread = (centred.T @ centred + size * np.eye(size)) / (len(early) + size)
     proposal = multivariate_t(early.mean(axis=0), spread, df=max(20, 2 * size))
     points = proposal.rvs(len(late), random_state=rng).reshape(late.shape)

@@ -1,22 +1,52 @@
-"""The fit that sampling returns."""
+"""`sample`, and the fit that it returns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from bayespoly._data.options import read_positive, read_whole
+from bayespoly._data.axes import in_days
+from bayespoly._data.containers import is_chunked
+from bayespoly._data.observations import observe
+from bayespoly._data.options import MAX_DEGREE, Degrees, check_choice, read_positive, read_whole
+from bayespoly._data.retained import Retained
 from bayespoly._fit import Fit
+from bayespoly._model.candidates import Family
+from bayespoly._model.copies import copies_note, without_copies
+from bayespoly._model.method import Method
+from bayespoly._model.model import Model
+from bayespoly._model.state import State
+from bayespoly._noise.noise import Noise
 from bayespoly._posterior.contract import Posterior, Sample
+from bayespoly._posterior.draws import Draws
 from bayespoly._posterior.pointwise import Pointwise
 from bayespoly._posterior.true_x import nodes_of
-from bayespoly._sampling.method import Sampling
-from bayespoly._types import Array, Integers, Seed
+from bayespoly._sampling.density import import_pytensor
+from bayespoly._sampling.specification import Options, Specification
+from bayespoly._types import Array, Data, Integers, Missing, Seed
+from bayespoly.priors import Prior
 
 if TYPE_CHECKING:
-    from bayespoly._sampling.degrees import Search
+    from bayespoly._sampling.degrees import DegreeSearch
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sampling(Method):
+    """What a sampled fit records of its chains, and keeps when it is saved."""
+
+    name = "sampling"
+    from_factor = False
+
+    chains: int
+    #: The fields of `Convergence`.
+    convergence: dict[str, Any]
+    #: The standard error of the log evidence of each degree that was weighed.
+    log_evidence_error: list[float]
+    #: The arguments of `to_arviz` that make `idata`.
+    idata: dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,7 +58,7 @@ class SampledFit(Fit):
     """
 
     #: None if the fit was loaded from a file.
-    _search: "Search | None" = None
+    _search: "DegreeSearch | None" = None
 
     @cached_property
     def idata(self) -> Any:
@@ -38,14 +68,13 @@ class SampledFit(Fit):
     @cached_property
     def model(self) -> Any:
         """The `pymc.Model` of the most probable degree."""
-        from bayespoly._sampling.kernel import import_pytensor
-
-        import_pytensor()
-        from bayespoly._sampling.export import pymc_model
-
         if self._search is None:
             raise ValueError("A loaded fit has no model, since it has no data. Sample again.")
-        return pymc_model(self._search.landscapes[self.degree])
+        import_pytensor()
+        from bayespoly._sampling.model import pymc_model
+
+        mixture = self._search.mixtures[self.degree]
+        return pymc_model(mixture.target, mixture.whitening)
 
     @property
     def convergence(self) -> dict[str, float]:
@@ -102,12 +131,10 @@ class SampledFit(Fit):
             )
             method = replace(self._method, log_evidence_error=[float(error)])
             return replace(self, _state=replace(state, method=method))
-        from bayespoly._sampling.describe import describe, warn_unless_converged
-
         search = self._search.only(degree)
-        state = describe(search, self._method.idata)
-        if degree not in self._search.led:
-            warn_unless_converged(state)
+        state = _state_of(search, self._method.idata)
+        if degree not in self._search.sampled_as_best:
+            search.convergence.warn()
         return replace(self, _state=state, _search=search)
 
     def to_arviz(
@@ -161,3 +188,153 @@ class SampledFit(Fit):
         draws = self._state.posterior
         assert isinstance(draws, Sample)
         return draws
+
+
+def sample(
+    x: Data,
+    y: Data,
+    degree: Degrees = None,
+    *,
+    likelihood: Literal["normal", "student"] = "normal",
+    prior: Prior | None = None,
+    degree_prior: Data = None,
+    sigma: Data = None,
+    weights: Data = None,
+    noise_degree: int = 0,
+    x_sigma: Data = None,
+    through: Data = None,
+    missing: Missing = "raise",
+    draws: int | None = None,
+    tune: int | None = None,
+    chains: int = 4,
+    target_accept: float | None = None,
+    cores: int | None = None,
+    seed: Seed = None,
+    progress: bool = True,
+    log_likelihood: bool | None = None,
+    posterior_predictive: bool = False,
+) -> SampledFit:
+    """Fit a polynomial by NUTS on a PyMC model: with outliers, varying noise or errors in x.
+
+    The degree is chosen by the evidence of that model. The result answers the same calls as
+    `bp.fit`'s, and has `idata` for ArviZ and `model` for PyMC.
+
+    Parameters
+    ----------
+    x, y, degree, prior, degree_prior, sigma, weights, through, missing
+        As for `bp.fit`.
+    likelihood : {"normal", "student"}
+        Student-t noise, whose degrees of freedom are learnt, discounts outliers.
+    noise_degree : int
+        The degree of the polynomial in x that log σ follows.
+    x_sigma : float or array_like, optional
+        The known standard deviation of the errors in x; for dates, a duration or days. Needs one
+        input.
+    draws, tune : int, optional
+        The draws that each chain keeps, and those that it first spends on tuning.
+    chains : int
+    target_accept : float, optional
+        Nearer to 1, the sampler takes smaller steps. If left out, `draws`, `tune` and
+        `target_accept` start at 1,000, 250 and 0.8 (0.9 with a `noise_degree`), and are raised if
+        a run fails its checks.
+    cores : int, optional
+        How many chains run at once: by default one on small data, where more would be slower.
+        It does not change the draws.
+    seed : int or numpy.random.Generator, optional
+        The same seed gives the same draws.
+    progress : bool
+        Report compiling and sampling on standard error.
+    log_likelihood : bool, optional
+        Whether `idata` has the pointwise log likelihood, which `arviz.loo` needs. By default it
+        does if that takes under 80 MB.
+    posterior_predictive : bool
+        Whether `idata` has draws of new observations at the same x.
+
+    Returns
+    -------
+    SampledFit
+
+    Warns
+    -----
+    UserWarning
+        If R-hat, the effective sample size or divergences show that the draws are unreliable.
+
+    Examples
+    --------
+    >>> import numpy as np, bayespoly as bp
+    >>> x = np.arange(30.0)
+    >>> y = 1 + 2 * x + 0.1 * np.cos(2.4 * x)
+    >>> y[[4, 29]] += 50
+    >>> fit = bp.sample(x, y, likelihood="student", seed=0, progress=False)
+    >>> fit.degree, fit.outliers().tolist()
+    (1, [4, 29])
+    """
+    check_choice("likelihood", likelihood, ("normal", "student"))
+    model = Model.read(degree, prior, degree_prior)
+    if (noise_degree := read_whole(noise_degree, "noise_degree")) > MAX_DEGREE:
+        raise ValueError(f"noise_degree is limited to {MAX_DEGREE}. Try 1, 2 or 3.")
+    rng = np.random.default_rng(seed)
+    options = Options.read(draws, tune, chains, target_accept, cores, progress, rng)
+    if is_chunked(x) or is_chunked(y):
+        raise TypeError("Sampling needs the data in memory. Call .compute() first, or use bp.fit.")
+    x_sigma = None if x_sigma is None else in_days(x_sigma, "x_sigma")
+    data = observe(x, y, sigma=sigma, weights=weights, missing=missing, x_sigma=x_sigma)
+    data = without_copies(Retained.of(data).get() or data, model)
+    model = model.passing(through, data.variables)
+    spec = Specification(data, model, likelihood == "student", noise_degree)
+
+    from bayespoly._sampling.degrees import DegreeSearch
+
+    search = DegreeSearch.of(spec, options)
+    idata = {"log_likelihood": log_likelihood, "posterior_predictive": posterior_predictive}
+    state = _state_of(search, idata | {"seed": int(rng.integers(2**53))})
+    search.convergence.warn()
+    state.warn()
+    return SampledFit(state, _search=search)
+
+
+def _state_of(search: "DegreeSearch", idata_options: Mapping[str, Any]) -> State:
+    """The state of the fit, with the sampler's own lines of the summary."""
+    spec, selection = search.spec, search.selection
+    model = spec.model
+    if len(selection.degrees) == 1 < len(spec.candidates):
+        model = replace(model, degrees=tuple(selection.degrees.tolist()), degree_prior=None)
+    plausible = selection.degrees[selection.plausible].tolist()
+    convergence = search.convergence
+    noise = Noise.as_stated(spec.data.noise)
+    posteriors = {d: replace(search.posterior(d), noise_model=noise) for d in plausible}
+    notes = {"Noise": _describe_noise(spec, posteriors[search.best]), **copies_note(spec.data)}
+    effort = search.runs[search.best].effort
+    chains = f"{effort.chains} chain{'s' * (effort.chains > 1)} of {effort.draws:,} draws"
+    notes["Sampler"] = f"NUTS, {chains}. {convergence} {convergence.advice()}".strip()
+    if np.isfinite((evidence := search.evidence[search.best]).value):
+        notes["Sampler"] += f" Log evidence {evidence.value:.3f} ± {evidence.error:.3f}."
+    method = Sampling(
+        notes,
+        chains=search.options.chains,
+        convergence=convergence._asdict(),
+        log_evidence_error=[estimate.error for estimate in search.evidence.values()],
+        idata=dict(idata_options),
+    )
+    by_degree = {degree: estimate.value for degree, estimate in search.evidence.items()}
+    family = Family(model, noise, spec.factor, by_degree, posteriors=dict(posteriors))
+    retained = Retained.of(spec.data)
+    return State(spec.data.variables, model, (family,), selection, retained, method)
+
+
+def _describe_noise(spec: Specification, draws: Draws) -> str:
+    size = f"{draws.noise:.4g}"
+    if spec.noise_degree:
+        scales = np.exp(spec.noise_terms.matrix(spec.data.x) @ draws.log_noise.mean(axis=0))
+        size = f"{scales.min():.3g} to {scales.max():.3g}"
+    text = f"Student-t with scale {size}" if spec.student else f"standard deviation {size}"
+    text += " at average precision" * (spec.data.noise.precision is not None)
+    text += ", as stated" * spec.noise_stated
+    if spec.noise_degree:
+        text += f", whose log is a polynomial of degree {spec.noise_degree}"
+    if spec.student:
+        low, middle, high = np.quantile(draws.noise_dof, [0.025, 0.5, 0.975])
+        text += f", and {middle:.1f} degrees of freedom (95%: {low:.1f} to {high:.1f})"
+    if spec.likelihood.x_errors:
+        text += ". The stated errors in x come on top; bands and predictions are for exact x"
+    return f"{text}."

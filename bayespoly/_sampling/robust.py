@@ -10,8 +10,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from bayespoly._numerics.qr import triangle
-from bayespoly._sampling.rows import FARTHEST
-from bayespoly._sampling.setting import Setting
+from bayespoly._sampling.specification import Specification
+from bayespoly._sampling.target import FARTHEST
 from bayespoly._types import Array, Mask
 
 _SUBSETS, _SEARCHED_ROWS, _GUESSES = 150, 400, 3
@@ -21,13 +21,13 @@ _FAR = 5.0
 _TINY = 1e-80
 
 
-def guess_inliers(setting: Setting, degree: int, earlier: Mask | None) -> list[Mask]:
-    """Different sets of inliers. `earlier` is one that suited another degree."""
-    x, y = setting.data.x, setting.data.y - np.median(setting.data.y)
+def guess_inliers(spec: Specification, degree: int, earlier: Mask | None) -> list[Mask]:
+    """Several unlike sets of inliers. `earlier` is one that suited another degree."""
+    x, y = spec.data.x, spec.data.y - np.median(spec.data.y)
     with np.errstate(over="ignore"):
         y = np.clip(y / (np.median(np.abs(y)) or np.abs(y).max() or 1), -FARTHEST, FARTHEST)
-    matrix = setting.factor.design.up_to(degree).matrix(x)
-    matrix, y = matrix * setting.root_precision[:, None], y * setting.root_precision
+    matrix = spec.factor.design.up_to(degree).matrix(x)
+    matrix, y = matrix * spec.root_precision[:, None], y * spec.root_precision
     (count, size), everything = matrix.shape, np.ones(len(y), dtype=bool)
     if count < size + 3:
         return [everything]
@@ -48,7 +48,7 @@ def guess_inliers(setting: Setting, degree: int, earlier: Mask | None) -> list[M
     residuals = np.abs(y - coef @ matrix.T)
     guesses = [*(residuals <= _FAR * _scale(residuals, size))]
     guesses += [] if earlier is None else [earlier]
-    # Where a few points may be either a bend or outliers, the bend deserves a hearing too.
+    # Where a few points may be either a bend or outliers, try keeping them all too.
     guesses += [everything] * (count < 10 * size)
     return [guesses[i] for i in _unlike(np.array(guesses), range(len(guesses)))]
 
@@ -62,7 +62,7 @@ def _central(x: Array) -> list[Mask]:
 
 
 def _trimmed(matrix: Array, y: Array, rng: np.random.Generator) -> Mask:
-    """Least trimmed squares: the better half of the points, by the best curves of small subsets."""
+    """The points near the best curves by least trimmed squares (Rousseeuw 1984)."""
     count, size = matrix.shape
     subsets = max(min(_SUBSETS, 20_000 // size**2), 10)
     chosen = rng.random((subsets, count)).argpartition(size, axis=1)[:, : size + 1]
@@ -91,6 +91,7 @@ def _distinct(residuals: Array, size: int) -> list[int]:
 
 
 def _unlike(masks: Mask, order: Iterable[int]) -> list[int]:
+    """The masks, in this order, that differ from all those before in over 1% of the points."""
     kept: list[int] = []
     for index in order:
         if (np.count_nonzero(masks[kept] != masks[index], axis=1) > masks.shape[1] // 100).all():
@@ -104,6 +105,7 @@ def _half(count: int, size: int) -> int:
 
 
 def _scale(residuals: Array, size: int) -> Array:
+    """A robust standard deviation for each row of absolute residuals."""
     rank = _half(residuals.shape[1], size)
     return np.asarray(1.4826 * np.partition(residuals, rank, axis=1)[:, rank, None] + _TINY)
 

@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+import tracemalloc
 
 import arviz as az
 import matplotlib.pyplot as plt
@@ -15,7 +16,7 @@ from pytensor.compile import Mode
 from scipy import stats
 
 import bayespoly as bp
-from bayespoly._sampling.convergence import Convergence
+from bayespoly._sampling.chains import Convergence
 from bayespoly.priors import Flat, Gaussian
 
 X = np.linspace(10, 14, 50)
@@ -209,3 +210,25 @@ def test_bad_input(sample, options, message):
 def test_errors_in_x_need_one_input(sample):
     with pytest.raises(ValueError, match="x_sigma"):
         sample(np.column_stack([X, X**2]), Y, 1, x_sigma=0.1)
+
+
+def test_too_many_points_are_refused_before_any_large_allocation(sample):
+    x = np.linspace(0, 1, 20_000_000)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match="20,000,000 points"):
+            sample(x, x, x_sigma=0.01)
+        assert tracemalloc.get_traced_memory()[1] < x.nbytes / 2
+    finally:
+        tracemalloc.stop()
+
+
+def test_the_default_degrees_of_many_inputs_are_within_the_limit(sample):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=(400, 23))
+    y = x.sum(axis=1) + 0.1 * rng.normal(size=400)
+    fit = sample(x, y)
+    assert fit.selection.degrees.tolist() == [0, 1, 2]
+    assert_allclose(fit.coef, bp.fit(x, y, 1).coef, atol=0.01)
+    with pytest.raises(ValueError, match="325 terms"):
+        sample(rng.uniform(size=(400, 24)), y, 2)

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import bayespoly as bp
-from bayespoly._sampling import kernel
+from bayespoly._sampling import density
 
 CALL = "bp.sample(range(30), np.cos(np.arange(30)), 1, seed=0, progress=False)"
 X = np.arange(30)
@@ -83,7 +83,7 @@ def test_dask_workers(expected):
 
 @pytest.mark.parametrize("cores", [1, 2])
 def test_an_interrupt_stops_the_chains(monkeypatch, cores):
-    steps, compiled = [], kernel.compiled
+    steps, compiled = [], density.compiled
 
     def counted(likelihood):
         def step(*arguments):
@@ -94,7 +94,7 @@ def test_an_interrupt_stops_the_chains(monkeypatch, cores):
 
         return step
 
-    monkeypatch.setattr(kernel, "compiled", counted)
+    monkeypatch.setattr(density, "compiled", counted)
     # The traceback stays alive, as it does in a notebook, and with it the sampler.
     with pytest.raises(KeyboardInterrupt) as _interrupt:
         bp.sample(X, np.cos(X), 1, draws=200_000, cores=cores, **OPTIONS)

@@ -1,20 +1,22 @@
-"""The data and the model that the user asked for, checked against each other."""
+"""What the user asked of the sampler: the data, the model, and how long to run."""
 
+import numbers
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayespoly._data.columns import refuse
 from bayespoly._data.observations import Observations, step_of
+from bayespoly._data.options import read_whole
 from bayespoly._engine.factor import Factor
 from bayespoly._engine.problem import Problem
 from bayespoly._model.model import Model
 from bayespoly._model.selection import prior_weights
 from bayespoly._noise.rows import Rows
 from bayespoly._posterior.pointwise import Nodes
-from bayespoly._posterior.true_x import nodes_of
-from bayespoly._sampling.inputs import Kind
+from bayespoly._posterior.true_x import NODE_WEIGHTS, nodes_of
 from bayespoly._terms.design import Design
 from bayespoly._types import Array, Integers, Mask
 
@@ -23,15 +25,25 @@ MAX_SAMPLED_TERMS = 300
 MAX_DESIGN = 50_000_000
 
 
+class Likelihood(NamedTuple):
+    """The choices that change the model's graph. Each combination is compiled once."""
+
+    student: bool
+    varying_noise: bool
+    x_errors: bool
+
+
 @dataclass(frozen=True, eq=False)
-class Setting:
+class Specification:
+    """The data and the model that the user asked for, checked against each other."""
+
     data: Observations
-    factor: Factor
     model: Model
     student: bool
     noise_degree: int
 
     def __post_init__(self) -> None:
+        self._check_size()
         if self.noise_degree and self.noise_stated:
             raise ValueError(
                 "noise_degree learns how the noise varies, but sigma or beta states it. Leave out "
@@ -53,14 +65,22 @@ class Setting:
                 )
 
     @cached_property
-    def kind(self) -> Kind:
+    def design(self) -> Design:
+        return self.model.design(self.data.x)
+
+    @cached_property
+    def factor(self) -> Factor:
+        return Factor.of(Rows.of(self.data), self.design)
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
         x_errors = bool(np.any(self.data.extra.get("x_sigma", 0)))
-        return Kind(self.student, self.noise_degree > 0, x_errors)
+        return Likelihood(self.student, self.noise_degree > 0, x_errors)
 
     @property
     def plain(self) -> bool:
         """Whether this is the closed form's own model."""
-        return not any(self.kind)
+        return not any(self.likelihood)
 
     @property
     def noise_stated(self) -> bool:
@@ -68,7 +88,7 @@ class Setting:
 
     @property
     def noise_terms(self) -> Design:
-        return self.factor.design.up_to(self.noise_degree)
+        return self.design.up_to(self.noise_degree)
 
     @cached_property
     def nodes(self) -> Nodes:
@@ -84,11 +104,12 @@ class Setting:
 
     @cached_property
     def resolution(self) -> float:
-        """A Student-t or a varying noise would shrink onto ties, and the curve follow the steps."""
+        """The step that y is rounded to. A Student-t or varying noise would collapse onto ties."""
         return step_of(self.data.x, self.data.y)
 
     @cached_property
     def candidates(self) -> Integers:
+        """The degrees that may be weighed."""
         factor, count = self.factor, len(self.data.y)
         problem = Problem.of(factor, self.model.through)
         degrees = self.model.candidates(problem, factor.distinct)
@@ -108,17 +129,21 @@ class Setting:
             degrees = degrees[spare]
         return degrees
 
-    def check_size(self) -> None:
-        # The default candidates are weighed from the lowest up, and seldom far.
-        highest = int(self.candidates.max() if self.model.degrees else self.candidates[:6].max())
-        count = len(self.data.y)
-        terms = self.factor.design.up_to(highest).size + self.noise_terms.size
-        if terms > MAX_SAMPLED_TERMS:
-            raise ValueError(
-                f"The model has {terms:,} terms, and sampling is limited to {MAX_SAMPLED_TERMS}. "
-                "Lower the degree, or use bp.fit."
-            )
-        if not self.plain and count * terms * len(self.nodes.weights) > MAX_DESIGN:
+    def _check_size(self) -> None:
+        """Refuse a model that is too large, before anything is computed from the data."""
+        curve, count = self.design, len(self.data.y)
+        if self.model.prior.candidates(self.model.degrees, curve.inputs) is None:
+            # The default candidates are weighed from the lowest up, and seldom far.
+            curve = curve.up_to(min(curve.degree, 5))
+        for name, size in {"degree": curve.size, "noise_degree": self.noise_terms.size}.items():
+            if size > MAX_SAMPLED_TERMS:
+                raise ValueError(
+                    f"This {name} has {size:,} terms, and sampling is limited to "
+                    f"{MAX_SAMPLED_TERMS}. Lower the {name}, or use bp.fit."
+                )
+        terms = curve.size + self.noise_terms.size
+        nodes = len(NODE_WEIGHTS) if self.likelihood.x_errors else 1
+        if not self.plain and count * terms * nodes > MAX_DESIGN:
             raise ValueError(
                 f"This model reads every point at every step, and {count:,} points of {terms} "
                 f"terms are over the limit of {MAX_DESIGN:,} numbers (a ninth of that with "
@@ -136,3 +161,60 @@ class Setting:
     def root_precision(self) -> Array:
         precision = self.data.noise.precision
         return np.ones(len(self.data.y)) if precision is None else np.sqrt(precision)
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The settings of one run of NUTS."""
+
+    draws: int
+    tune: int
+    chains: int
+    target_accept: float
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user asked of the sampler. Whatever is None is raised when a run needs it."""
+
+    draws: int | None
+    tune: int | None
+    chains: int
+    target_accept: float | None
+    cores: int | None
+    progress: bool
+    #: Each degree's random numbers derive from this, so they do not depend on the other degrees.
+    entropy: int
+
+    @classmethod
+    def read(
+        cls,
+        draws: Any,
+        tune: Any,
+        chains: Any,
+        target_accept: Any,
+        cores: Any,
+        progress: bool,
+        rng: np.random.Generator,
+    ) -> "Options":
+        is_share = isinstance(target_accept, numbers.Real) and 0 < float(target_accept) < 1
+        if not (is_share or target_accept is None):
+            raise ValueError(f"target_accept must lie between 0 and 1, not {target_accept!r}.")
+        return cls(
+            None if draws is None else read_whole(draws, "draws", 10),
+            None if tune is None else read_whole(tune, "tune", 10),
+            read_whole(chains, "chains", 1),
+            None if target_accept is None else float(target_accept),
+            None if cores is None else read_whole(cores, "cores", 1),
+            bool(progress),
+            int(rng.integers(2**63)),
+        )
+
+    def rng(self, degree: int, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.entropy, degree, purpose])
+
+    def effort(self, draws: int, tune: int, target_accept: float) -> Effort:
+        """The user's own figures, and these where there are none."""
+        return Effort(
+            self.draws or draws, self.tune or tune, self.chains, self.target_accept or target_accept
+        )

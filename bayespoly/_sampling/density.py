@@ -18,18 +18,20 @@ import numpy as np
 from bayespoly._numerics.compiler import kernel, writes
 from bayespoly._numerics.imports import import_with_cache
 from bayespoly._posterior.true_x import NODE_WEIGHTS
-from bayespoly._sampling.inputs import Inputs, Kind
+from bayespoly._sampling.specification import Likelihood
+from bayespoly._sampling.target import ModelData, ScaledData, Target, Whitening
 from bayespoly._types import Array
 
 
 class Density:
-    """The log density of the whitened parameters, for one set of inputs."""
+    """The target's log density in whitened parameters, scaled to integrate to the evidence."""
 
-    def __init__(self, kind: Kind, inputs: Inputs, constant: float = 0.0) -> None:
-        self.size, self.constant = len(inputs.level_map), constant
+    def __init__(self, target: Target, whitening: Whitening, rows: ScaledData) -> None:
+        self.size, self.constant = whitening.size, target.log_constant(whitening, rows)
+        inputs = target.model_data(whitening, rows)
         arrays = tuple(np.require(np.atleast_2d(array), float, ["C", "W"]) for array in inputs)
         #: The value and the gradient at one point, without the constant.
-        self.at = partial(compiled(kind), arrays)
+        self.at = partial(compiled(target.spec.likelihood), arrays)
 
     def __call__(self, points: Array) -> tuple[Array, Array]:
         """The log density at each row of `points`, −inf where it fails, and the gradients."""
@@ -39,10 +41,12 @@ class Density:
 
 @dataclass(frozen=True)
 class _LazyGraph:
-    """Stands for the model's function. Numba keys its cache on the fields, and asks for the type
-    only when it has to compile."""
+    """Stands in for the model's function, which is slow to build.
 
-    kind: Kind
+    Numba keys its cache on the fields, and asks for `_numba_type_` only when it has to compile.
+    """
+
+    likelihood: Likelihood
     fingerprint: str
 
     @property
@@ -50,14 +54,15 @@ class _LazyGraph:
         import numba
 
         import_pytensor()
-        from bayespoly._sampling.graph import density_and_gradient
+        from bayespoly._sampling.model import density_and_gradient
 
-        return numba.typeof(density_and_gradient(self.kind))
+        return numba.typeof(density_and_gradient(self.likelihood))
 
 
 @cache
-def compiled(kind: Kind) -> Callable[[tuple[Array, ...], Array], tuple[float, Array]]:
-    graph: Any = _LazyGraph(kind, _fingerprint())
+def compiled(likelihood: Likelihood) -> Callable[[tuple[Array, ...], Array], tuple[float, Array]]:
+    """A function of the fields of `ModelData` and a point, that gives the value and gradient."""
+    graph: Any = _LazyGraph(likelihood, _fingerprint())
 
     def log_density(inputs: tuple[Array, ...], point: Array) -> tuple[float, Array]:
         value, gradient = graph(point.reshape((1, len(point))), *inputs)
@@ -66,8 +71,8 @@ def compiled(kind: Kind) -> Callable[[tuple[Array, ...], Array], tuple[float, Ar
         return -np.inf, np.zeros(len(point))
 
     # Cached functions of one name would be taken for each other once they are loaded together.
-    log_density.__qualname__ = "log_density_" + "".join(str(int(flag)) for flag in kind)
-    return kernel(f"UniTuple({writes(2)}, {len(Inputs._fields)})", writes(1))(log_density)
+    log_density.__qualname__ = "log_density_" + "".join(str(int(flag)) for flag in likelihood)
+    return kernel(f"UniTuple({writes(2)}, {len(ModelData._fields)})", writes(1))(log_density)
 
 
 def import_pytensor() -> None:
@@ -77,7 +82,7 @@ def import_pytensor() -> None:
 
 
 def _fingerprint() -> str:
-    """Changes with anything that the graph is made from."""
-    files = (Path(__file__).with_name(f"{name}.py") for name in ("inputs", "model", "graph"))
+    """A text that changes with anything that the graph is made from."""
+    files = (Path(__file__).with_name(f"{name}.py") for name in ("target", "model"))
     source = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
     return f"{source} {NODE_WEIGHTS} {version('pymc')} {version('pytensor')}"
