@@ -88,7 +88,7 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
         check_is_fitted(self)
         if np.ma.is_masked(X):
             raise ValueError("X has masked values, which have no prediction. Remove or fill them.")
-        X = _with_unit(validate_data(self, _bare(X), reset=False), X)
+        X = _with_unit(validate_data(self, magnitude_of(X), reset=False), X)
         mean = self.fit_.predict(X)
         if not return_std:
             return mean
@@ -111,7 +111,7 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
         """scikit-learn's checks, which by themselves would lose indexes, masks and units."""
         check_indexes({"X": X, "y": y, "sample_weight": weights})
         X, y, weights = _unmasked(X, y, weights)
-        arrays = validate_data(self, _bare(X), _bare(y), y_numeric=True, **options)
+        arrays = validate_data(self, magnitude_of(X), magnitude_of(y), y_numeric=True, **options)
         return *map(_with_unit, arrays, (X, y)), weights
 
     def _named(self, X: Array) -> Data:
@@ -121,10 +121,6 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
     def _mean_weight(self) -> float | None:
         stated = self.fit_._state.noise.stated
         return float(stated.scale**-2) if stated.kind == "weights" else None
-
-
-def _bare(data: Data) -> Data:
-    return magnitude_of(data) if is_quantity(data) else data
 
 
 def _with_unit(array: Array, given: Data) -> Data:

@@ -144,12 +144,6 @@ def saved_as(kind: Any, saved: Mapping[str, Any], key: str) -> Any:
     return value
 
 
-def in_days(data: Data, argument: str) -> Data:
-    """Durations as days; numbers as they are."""
-    column = read_column(data, argument)
-    return Axis.of(column, argument).measure(column) if column.values.dtype.kind == "m" else data
-
-
 _PER_DAY = {"days": 1.0, "hours": 24.0, "minutes": 1440.0, "s": 86_400.0, "ms": 86_400e3}
 _PER_DAY |= {"microseconds": 86_400e6, "ns": 86_400e9}
 #: The span, in days, from which each resolution of dates is fine enough.

@@ -78,6 +78,12 @@ def column_of(table: Data, label: Any) -> Data:
     return frame.get_column(label)
 
 
+def select_columns(table: Data, labels: list[Any]) -> Data:
+    """The table with these columns, in this order."""
+    frame = None if is_pandas(table, "DataFrame") else as_narwhals(table)
+    return table[labels] if frame is None else frame[:, labels].to_native()
+
+
 def name_of(data: Data, default: str) -> str:
     """What a column, or a table of one column, is called."""
     if (labels := labels_of(data)) is not None:
@@ -97,7 +103,9 @@ def numbers_among(labels: Sequence[Any]) -> tuple[float | None, ...]:
     return found if set(found) - {None} else ()
 
 
-def position_of_key(key: Any, names: Sequence[str], labels: Sequence[float | None]) -> int | None:
+def position_of_key(
+    key: Any, count: int, names: Sequence[str], labels: Sequence[float | None]
+) -> int | None:
     """Where a column is, given its name, the number among `labels` that it had, or its position.
 
     If one position is the label of another column, none can be told from a label, so none counts.
@@ -106,7 +114,6 @@ def position_of_key(key: Any, names: Sequence[str], labels: Sequence[float | Non
         return names.index(key) if key in names else None
     if isinstance(key, numbers.Real) and key in labels:
         return labels.index(key)
-    count = len(names)
     clash = any(a is not None and a != j and a % 1 == 0 <= a < count for j, a in enumerate(labels))
     is_position = isinstance(key, int | np.integer) and -count <= key < count
     return int(key) % count if is_position and not clash else None

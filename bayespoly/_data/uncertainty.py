@@ -1,6 +1,6 @@
 """What the user has said about the noise, of the data and of new points."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from bayespoly._data.columns import Column, read_column, refuse
 from bayespoly._data.containers import comes_from
 from bayespoly._data.points import NewPoints
-from bayespoly._data.units import Unit
+from bayespoly._data.units import DAY, Unit
 from bayespoly._data.variables import Variables
 from bayespoly._types import Array, Data, Index, Mask
 
@@ -137,7 +137,10 @@ def read_spread(data: Data, argument: str, unit: Unit) -> Column:
 
         spread = data.represent_as(StdDevUncertainty)
         data = spread.array if spread.unit is None else spread.quantity
-    return read_column(data, argument, unit.difference)
+    column = read_column(data, argument, unit.difference)
+    if column.kind == "duration" and unit == DAY:
+        return replace(column, values=column.values / np.timedelta64(1, "D"))
+    return column
 
 
 def read_sigma(sigma: Data, unit: Unit) -> Column:

@@ -61,10 +61,15 @@ def is_quantity(data: Data) -> bool:
 
 
 def magnitude_of(quantity: Data) -> Data:
+    """The numbers of a quantity; anything else as it is."""
+    if not is_quantity(quantity):
+        return quantity
     return quantity.magnitude if _is_pint(quantity) else quantity.value
 
 
 def unit_of(quantity: Data) -> Unit:
+    if not is_quantity(quantity):
+        return Unit()
     if _is_pint(quantity):
         return Unit.named(format(quantity.units, "~D"))
     unit = quantity.unit
@@ -90,6 +95,13 @@ def convert(values: Array, quantity: Data, unit: Unit, argument: str) -> Array:
         )
         given = f"in {own}" if own else "dimensionless"
         raise ValueError(f"{argument} is {given}, {cause}") from error
+
+
+def strip(data: Data, unit: Unit, argument: str) -> Data:
+    """Differences as bare numbers in `unit`. They are only multiplied, so a lazy array stays so."""
+    if not is_quantity(data):
+        return data
+    return magnitude_of(data) * convert(np.ones(()), data, unit.difference, argument)
 
 
 def _is_pint(data: Data) -> bool:

@@ -4,6 +4,7 @@ import numbers
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -57,14 +58,13 @@ class Variables:
 
     def find(self, key: object, argument: str) -> int:
         """The position of an input that is given by name, by its column's label or by position."""
-        if (found := position_of_key(key, self.names, self.numbers)) is None:
-            last = len(self.axes) - 1
-            counted = all(
-                position_of_key(j, self.names, self.numbers) == j for j in range(last + 1)
-            )
+        count = len(self.axes)
+        locate = partial(position_of_key, count=count, names=self.names, labels=self.numbers)
+        if (found := locate(key)) is None:
+            counted = all(locate(position) == position for position in range(count))
             raise ValueError(
                 f"{argument} must name an input ({', '.join(map(repr, self.names))})"
-                f"{f' or give its position (0 to {last})' * counted}, not {key!r}."
+                f"{f' or give its position (0 to {count - 1})' * counted}, not {key!r}."
             )
         return found
 

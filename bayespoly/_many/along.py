@@ -1,12 +1,15 @@
 """`fit_along`: `fit_many` for xarray."""
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayespoly._data.observations import observe
-from bayespoly._data.options import Degrees, read_level
+from bayespoly._data.options import Degrees, read_level, read_through
+from bayespoly._data.uncertainty import read_spread
+from bayespoly._data.units import is_quantity, magnitude_of, strip, unit_of
 from bayespoly._many.fits import TOO_FEW, fit_many
 from bayespoly._model.model import Model
 from bayespoly._types import Data, Missing
@@ -74,8 +77,18 @@ def fit_along(
         raise ValueError(f"dim must be one of {sorted(set(usable))}, not {dim!r}.")
     if taken := {"power", *_RESULTS} & {*data.dims, *data.coords}:
         raise ValueError(f"The results need the names {sorted(map(str, taken))}. Rename yours.")
-    x, along = data[dim].to_index(), data[dim].dims[0]  # An index keeps its time zone.
-    (axis,) = observe(x, np.zeros(len(x)), missing=missing).variables.axes
+    coordinate, along = data[dim].compute(), data[dim].dims[0]
+    x = coordinate.data if is_quantity(coordinate.data) else coordinate.to_index()  # With its zone.
+    unit = unit_of(data.data)
+    data = data.copy(deep=False, data=magnitude_of(data.data))
+    if isinstance(sigma, xr.DataArray):
+        sigma = sigma.copy(deep=False, data=strip(sigma.data, unit, "sigma"))
+    elif sigma is not None:
+        sigma = read_spread(sigma, "sigma", unit).numbers()
+    variables = replace(observe(x, np.zeros(len(x)), missing=missing).variables, response_unit=unit)
+    (axis,) = variables.axes
+    if unit and through is not None:  # The blocks are bare, so their exact points must be too.
+        through = [(axis.restore(at), y) for at, y in read_through(through, variables)]
     highest = Model.read(degree, prior, degree_prior).highest_degree(1)
     if degree is None:
         highest = min(highest, len(x) + (0 if through is None else len(through)) - 1)
@@ -121,6 +134,7 @@ def fit_along(
     found = dict(zip(_RESULTS, results, strict=True))
     found["fitted"] = found["fitted"].transpose(*data.dims, ...).assign_attrs(data.attrs)
     attrs = {"x": dim} | ({"x_unit": axis.unit} if axis.unit else {})
+    attrs |= {"y_unit": str(unit)} if unit else {}
     return xr.Dataset(found, {"power": np.arange(highest + 1), **data.coords}, attrs)
 
 
@@ -149,8 +163,6 @@ def _fit_block(
     padded = np.zeros((4, len(fits), terms))
     padded[..., : fits.coef.shape[1]] = fits.coef, fits.stderr, *fits.coef_interval(level)
     padded[:, fits.degree < 0] = np.nan
-    known = x.notna()
-    fitted = np.full((len(fits), len(x)), np.nan)
-    fitted[:, known] = fits.predict(x[known]).T
+    fitted = fits.predict(x).T
     results = *padded, fitted, *(np.array(getattr(fits, name)) for name in list(_RESULTS)[5:])
     return tuple(result.reshape(shape + result.shape[1:]) for result in results)

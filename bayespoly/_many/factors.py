@@ -21,7 +21,7 @@ _BATCH_VALUES = 2**20
 def factors(table: Table, series: slice, model: Model) -> Iterator[tuple[Integers, Factor]]:
     """For groups of the given series, their indices and their factor. Empty ones are left out."""
     block, x = table.block(series), table.shared.x
-    if len(x) > _LONG:
+    if len(x) > _LONG or table.own_x is not None:
         for index in series.start + np.flatnonzero(block.present.any(axis=1)):
             rows = Rows.of(table.observations(index))
             yield np.array([index]), Factor.of(rows, model.design(rows.x))

@@ -1,10 +1,9 @@
 """`fit_many`, and the fits that it returns."""
 
-import operator
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, SupportsIndex
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +30,7 @@ OK, NO_ERROR_BARS, TOO_FEW = "ok", "no error bars", "too few points"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fits:
-    """The fits of many series. `fits[position]`, or `fits["name"]`, is one of them as a `Fit`.
+    """The fits of many series. `fits[label]`, or `fits[position]`, is one of them as a `Fit`.
 
     Attributes
     ----------
@@ -68,26 +67,22 @@ class Fits:
         """The name of each series, if Y was a DataFrame."""
         return self._table.names
 
-    def __getitem__(self, key: int | str) -> Fit:
-        if not isinstance(key, str | SupportsIndex):
-            raise TypeError("Pass one series' position or name. For several, slice the arrays.")
-        names = self.names or ()
-        if isinstance(key, str) and key not in names:
-            raise KeyError(f"No series is named {key!r}. Use a column of Y, or a position.")
-        series = names.index(key) if isinstance(key, str) else operator.index(key)
-        if not -len(self) <= series < len(self):
-            raise IndexError(f"There is no series {series} among {len(self)}.")
+    def __getitem__(self, key: float | str) -> Fit:
+        return self._fit(self._table.find(key))
+
+    def _fit(self, series: int) -> Fit:
         if self.status[series] == TOO_FEW:
+            key = self.names[series] if self.names else series
             raise ValueError(
                 f"Series {key!r} has too few points ({self.count[series]}) for a fit. "
                 "Check `status` first."
             )
-        data = self._table.observations(series % len(self))
+        data = self._table.observations(series)
         return Fit(State.solve(data, self._model))
 
     def __iter__(self) -> Iterator[Fit | None]:
         """Each series' `Fit`, or None where it has too few points."""
-        return (None if status == TOO_FEW else self[i] for i, status in enumerate(self.status))
+        return (None if status == TOO_FEW else self._fit(i) for i, status in enumerate(self.status))
 
     def coef_interval(self, level: float = 0.95) -> Band:
         """The interval of each coefficient, as `(lower, upper)` in the shape of `coef`."""
@@ -152,6 +147,7 @@ def fit_many(
     weights: Data = None,
     through: Data = None,
     missing: Missing = "raise",
+    x_per_series: bool | None = None,
     progress: bool = False,
 ) -> Fits:
     """Fit each column of `Y` as `bp.fit` would: with its own degree, noise and posterior.
@@ -167,6 +163,9 @@ def fit_many(
     missing : {"raise", "drop"}
         With "drop", each series has its own gaps. A series left with too few points gets NaN and
         a `status`, and does not fail the others.
+    x_per_series : bool, optional
+        True if x has the shape of `Y`, and each series has its own column of it; False if the
+        columns are inputs that all the series share. Needed only where x could be either.
     progress : bool
         Show a progress bar.
 
@@ -179,7 +178,7 @@ def fit_many(
     array([1, 2])
     """
     model = Model.read(degree, prior, degree_prior)
-    table = Table.read(x, Y, sigma, weights, missing, model)
+    table = Table.read(x, Y, sigma, weights, missing, model, x_per_series)
     fits = _collect(table, model.passing(through, table.shared.variables), progress)
     if rising := np.count_nonzero(model.still_rising(fits.degree, table.shared.x.shape[1])):
         warnings.warn(

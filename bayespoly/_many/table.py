@@ -1,15 +1,30 @@
 """The data of many series: checked once, and then read a block of columns at a time."""
 
 from dataclasses import dataclass, replace
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bayespoly._data.axes import Axis
 from bayespoly._data.columns import read_column
-from bayespoly._data.containers import check_indexes, is_pandas
-from bayespoly._data.observations import Observations, observe, refuse_bad_noise
-from bayespoly._data.uncertainty import NoiseKind, at_most_one
+from bayespoly._data.containers import (
+    check_indexes,
+    column_of,
+    depth,
+    is_xarray,
+    labels_of,
+    name_of,
+    numbers_among,
+    position_of_key,
+    select_columns,
+)
+from bayespoly._data.observations import NoRows, Observations, observe, refuse_bad_noise
+from bayespoly._data.options import check_choice
+from bayespoly._data.uncertainty import NoiseKind, at_most_one, read_sigma
+from bayespoly._data.units import Unit
+from bayespoly._data.variables import Variables
 from bayespoly._model.copies import Repeats
 from bayespoly._model.model import Model
 from bayespoly._numerics.arrays import blocks
@@ -41,30 +56,52 @@ class Table:
     noise: Array
     #: Of each series, if `values` is too large to copy and so is still the caller's array.
     checksums: NDArray[np.uint64] | None
-    repeats: Repeats | None
+    #: One for all the series, or one for each if they have their own x.
+    repeats: tuple[Repeats | None, ...]
+    #: The x of each series, in the shape of `values`. Then `shared.x` only spans their range.
+    own_x: Array | None = None
+    #: The number that labelled each series, or None; empty if none did.
+    numbers: tuple[float | None, ...] = ()
 
     @classmethod
     def read(
-        cls, x: Data, y: Data, sigma: Data, weights: Data, missing: Missing, model: Model
-    ) -> "Table":
+        cls, x: Data, y: Data, sigma: Data, weights: Data, missing: Missing, model: Model,
+        x_per_series: bool | None = None,
+    ) -> "Table":  # fmt: skip
         at_most_one(sigma=sigma, weights=weights)
-        check_indexes({"x": x, "Y": y, "sigma": sigma, "weights": weights})
+        check_choice("missing", missing, ("raise", "drop"))
         sigma, weights = _matched(sigma, "sigma", y), _matched(weights, "weights", y)
-        # Plain arrays of any precision are converted block by block, to bound the memory.
-        plain = isinstance(y, np.ndarray) and y.dtype.kind in "fiu"
-        values = y if plain else _converted(y)
-        if values.ndim != 2 or not values.shape[1]:
-            raise ValueError(
-                f"Y must have shape (points, series), not {values.shape}. "
-                "For one series, use bp.fit."
+        x = _matched(x, "x", y) if x_per_series else x
+        check_indexes({"x": x, "Y": y, "sigma": sigma, "weights": weights})
+        values, unit = _read_y(y)
+        if x_per_series is None:
+            _refuse_if_ambiguous(x, y, values.shape)
+        shared, own_x = (_read_own_x if x_per_series else _read_x)(x, values.shape, missing)
+        kind, noise, weight_unit = _read_noise(sigma, weights, values.shape, missing, unit)
+        variables = replace(shared.variables, response_unit=unit, weight_unit=weight_unit)
+        each_x = [shared.x] if own_x is None else own_x.T[..., None]
+        repeats = tuple(Repeats.of(points, kind, model) for points in each_x)
+        labels, small = labels_of(y), values.size <= _MAX_COPIED
+        return cls(
+            replace(shared, variables=variables), values.copy() if small else values,
+            None if labels is None else tuple(map(str, labels)), missing, kind, noise,
+            None if small else _checksums(values), repeats, own_x, numbers_among(labels or ()),
+        )  # fmt: skip
+
+    def find(self, key: object) -> int:
+        """The position of a series that is given by name, by its column's label or by position."""
+        if not isinstance(key, str | Real):
+            raise TypeError("Pass one series' position or name. For several, slice the arrays.")
+        if (found := position_of_key(key, len(self), self.names or (), self.numbers)) is not None:
+            return found
+        if not isinstance(key, Integral):
+            raise KeyError(f"No series is named {key!r}. Use a column of Y, or a position.")
+        if -len(self) <= int(key) < len(self):
+            raise KeyError(
+                f"No series is labelled {key}, and among these labels a position could be mistaken "
+                f"for one. For the position, use fits[fits.names[{key}]]."
             )
-        shared = _read_x(x, values.shape, missing)
-        names = tuple(map(str, y.columns)) if is_pandas(y, "DataFrame") else None
-        kind, noise = _read_noise(sigma, weights, values.shape, missing)
-        repeats = Repeats.of(shared.x, kind, model)
-        if values.size <= _MAX_COPIED:
-            return cls(shared, values.copy(), names, missing, kind, noise, None, repeats)
-        return cls(shared, values, names, missing, kind, noise, _checksums(values), repeats)
+        raise IndexError(f"There is no series {key} among {len(self)}.")
 
     def __len__(self) -> int:
         return int(self.values.shape[1])
@@ -85,6 +122,8 @@ class Table:
             raise
         noise = self.noise if self.noise.shape[1] == 1 else self.noise[:, series]
         usable = noise > 0
+        if self.own_x is not None:
+            gaps = np.isnan(self.own_x[:, series]) | (False if gaps is None else gaps)
         present = np.broadcast_to(usable if gaps is None else usable & ~gaps, values.shape)
         spread = np.where(usable, noise, 1) ** (-0.5 if self.noise_kind == "weights" else 1)
         y = column.values if present.all() else np.where(present, column.values, 0)
@@ -94,9 +133,18 @@ class Table:
                 present[kept],
                 spread if len(spread) == 1 else spread[kept],
             )
-        if self.repeats is not None and (copies := self.repeats.copies(y.T, present.T).T).any():
+        if any(self.repeats) and (copies := self._copies(series, y.T, present.T).T).any():
             y, present = np.where(copies, 0, y), present & ~copies
         return Block(y.T, present.T, spread.T)
+
+    def _copies(self, series: slice, y: Array, present: Mask) -> Mask:
+        if self.own_x is None and self.repeats[0] is not None:
+            return self.repeats[0].copies(y, present)
+        found = np.zeros(y.shape, dtype=bool)
+        for row, repeats in enumerate(self.repeats[series]):
+            if repeats is not None:
+                found[row] = repeats.copies(y[row, None], present[row, None])[0]
+        return found
 
     def observations(self, index: int) -> Observations:
         """One series, as `bp.fit` would have read it, but with dates counted as for all."""
@@ -109,48 +157,96 @@ class Table:
             "sigmas": {"sigma": spread},
             "weights": {"weights": spread**-2.0},
         }.get(self.noise_kind, {})
-        data = observe(self.shared.x[present], block.y[0, present], **noise)
+        x = self.shared.x if self.own_x is None else self.own_x[:, index]
+        data = observe(x[present], block.y[0, present], **noise)
         response = "y" if self.names is None else self.names[index]
         variables = replace(self.shared.variables, response=response)
         return replace(data, variables=variables, kept=None if kept.all() else kept)
 
 
-def _matched(noise: Data, argument: str, y: Data) -> Data:
-    """A DataFrame of noise, with its columns in the order of Y's."""
-    if not (is_pandas(noise, "DataFrame") and is_pandas(y, "DataFrame")):
-        return noise
-    if noise.shape[1] == 1 or noise.columns.equals(y.columns):
-        return noise
-    if set(noise.columns) != set(y.columns):
+def _matched(data: Data, argument: str, y: Data) -> Data:
+    """An argument with its dimensions and its series in the order of Y's, if both have labels."""
+    if is_xarray(data) and is_xarray(y) and set(data.dims) <= set(y.dims):
+        data = data.expand_dims([dim for dim in y.dims if dim not in data.dims]).transpose(*y.dims)
+    own, wanted = _series_labels(data), _series_labels(y)
+    if own is None or wanted is None or len(own) == 1 or own == wanted:
+        return data
+    if set(own) != set(wanted) or len(set(own)) < len(own):
         raise ValueError(
             f"{argument} and Y have different columns, so it is unclear which belong together. "
             "Name them alike, or pass .to_numpy() to pair them by position."
         )
-    return noise[y.columns]
+    return data.loc[:, wanted] if is_xarray(data) else select_columns(data, wanted)
 
 
-def _converted(y: Data) -> NDArray[Any]:
-    if is_pandas(y, "DataFrame") and all(dtype.kind in "fiub" for dtype in y.dtypes):
-        return np.asarray(y.to_numpy(dtype=float, na_value=np.nan))
-    return read_column(y, "Y").numbers()
+def _series_labels(data: Data) -> list[Any] | None:
+    if is_xarray(data) and data.ndim == 2 and data.dims[1] in data.indexes:
+        return list(data.indexes[data.dims[1]])
+    return labels_of(data)
 
 
-def _read_x(x: Data, shape: tuple[int, ...], missing: Missing) -> Observations:
-    count = len(next(iter(x.values())) if isinstance(x, dict) else x)
+def _read_y(y: Data) -> tuple[NDArray[Any], Unit]:
+    # Plain arrays of any precision are converted block by block, to bound the memory.
+    if type(y) in (np.ndarray, np.memmap, np.ma.MaskedArray) and y.dtype.kind in "fiu":
+        values, unit = y, Unit()
+    else:
+        column = read_column(y, "Y")
+        values, unit = column.numbers(), column.unit
+        values = values if column.masked is None else np.ma.array(values, mask=column.masked)
+    if values.ndim != 2 or not values.shape[1]:
+        raise ValueError(
+            f"Y must have shape (points, series), not {values.shape}. For one series, use bp.fit."
+        )
+    return values, unit
+
+
+def _refuse_if_ambiguous(x: Data, y: Data, shape: tuple[int, ...]) -> None:
+    """Columns of x that could each belong to a series, and have no names that say otherwise."""
+    if (labels := labels_of(x)) is None:
+        columns = np.shape(x[0] if isinstance(x, list | tuple) and x else x)[-1:]
+        ambiguous = depth(x) == 2 and columns == shape[1:]
+    else:
+        ambiguous = set(labels) in (set(_series_labels(y) or ()), set(range(shape[1])))
+    if ambiguous and shape[1] > 1:
+        raise ValueError(
+            f"x and Y both have {shape[1]} columns. Pass x_per_series=True if each series has its "
+            "own x, or x_per_series=False if they are inputs that all the series share."
+        )
+
+
+def _read_own_x(x: Data, shape: tuple[int, ...], missing: Missing) -> tuple[Observations, Array]:
+    column = read_column(x, "x")
+    if column.values.shape != shape:
+        raise ValueError(
+            f"With x_per_series, x needs the shape of Y, {shape}, not {column.values.shape}. "
+            "Pad shorter series with NaN, and pass missing='drop'."
+        )
+    gaps = column.gaps(missing == "drop", "Pass missing='drop' to give each series its own gaps.")
+    if not shape[0] or (gaps is not None and gaps.all()):
+        raise NoRows("There are no rows to fit: x has no values. Pass at least two points.")
+    axis = Axis.of(column, name_of(x, "x"))
+    own = axis.measure(column).copy()
+    span = np.linspace(np.nanmin(own), np.nanmax(own), shape[0])[:, None]
+    return Observations(Variables((axis,)), span, np.zeros(shape[0])), own
+
+
+def _read_x(x: Data, shape: tuple[int, ...], missing: Missing) -> tuple[Observations, None]:
+    labels = labels_of(x)
+    count = len(column_of(x, labels[0]) if labels else x)
     if count != shape[0]:
         remedy = "Transpose Y." if count == shape[1] else "Pass one row of Y for each x."
         raise ValueError(f"x and Y differ in length: {count} and {shape[0]}. {remedy}")
     shared = observe(x, np.zeros(count), missing=missing)
-    return replace(shared, x=shared.x.copy(order="K"))
+    return replace(shared, x=shared.x.copy(order="K")), None
 
 
 def _read_noise(
-    sigma: Data, weights: Data, shape: tuple[int, ...], missing: Missing
-) -> tuple[NoiseKind, Array]:
+    sigma: Data, weights: Data, shape: tuple[int, ...], missing: Missing, unit: Unit
+) -> tuple[NoiseKind, Array, Unit]:
     if sigma is None and weights is None:
-        return "unknown", np.ones((1, 1))
+        return "unknown", np.ones((1, 1)), Unit()
     name = "weights" if sigma is None else "sigma"
-    column = read_column(weights if sigma is None else sigma, name)
+    column = read_column(weights, name) if sigma is None else read_sigma(sigma, unit)
     column.gaps(missing == "drop", "Pass missing='drop' to leave those points out.")
     values = column.numbers()
     refuse_bad_noise(name, values)
@@ -160,7 +256,9 @@ def _read_noise(
             f"{name} has shape {values.shape}. Pass one value, one per row ({shape[0]},), one per "
             f"series (1, {shape[1]}), or one for each value of Y {shape}."
         )
-    return "weights" if sigma is None else "sigma" if len(table) == 1 else "sigmas", table.copy()
+    if sigma is None:
+        return "weights", table.copy(), column.unit
+    return "sigma" if len(table) == 1 else "sigmas", table.copy(), Unit()
 
 
 def _checksums(values: NDArray[Any]) -> NDArray[np.uint64]:

@@ -10,8 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from bayespoly._data.containers import check_indexes, is_chunked, is_pandas, name_of
+from bayespoly._data.containers import (
+    check_indexes,
+    comes_from,
+    depth,
+    is_chunked,
+    is_xarray,
+    name_of,
+)
 from bayespoly._data.observations import NoRows, observe
+from bayespoly._data.units import magnitude_of, strip, unit_of
 from bayespoly._model.model import Model
 from bayespoly._model.stream import Stream
 from bayespoly._types import Data
@@ -27,9 +35,15 @@ def reduce_chunks(x: Data, y: Data, model: Model, **options: Any) -> Stream:
         raise ValueError("noise_cov ties all rows together, so it cannot be used with Dask input.")
     if isinstance(x, dict):
         raise TypeError("With Dask, pass several inputs as a DataFrame or as one array of columns.")
-    per_row = {"x": x, "y": y} | {name: data for name, data in options.items() if np.ndim(data)}
-    check_indexes({name: data for name, data in per_row.items() if not is_chunked(data)})
-    shared = {name: value for name, value in options.items() if name not in per_row}
+    arguments = {"x": x, "y": y, **options}
+    check_indexes(arguments)
+    # Labels and units stay here, and only the arrays inside them travel.
+    arguments = {name: data.data if is_xarray(data) else data for name, data in arguments.items()}
+    x_unit, y_unit, weight_unit = (unit_of(arguments.get(name)) for name in ("x", "y", "weights"))
+    for name, data in arguments.items():
+        arguments[name] = strip(data, y_unit, name) if name == "sigma" else magnitude_of(data)
+    per_row = {n: data for n, data in arguments.items() if n in ("x", "y") or depth(data)}
+    shared = {name: value for name, value in arguments.items() if name not in per_row}
     level = [
         delayed(_reduce_chunk)(index, start, model, chunk, **shared)
         for index, (start, chunk) in enumerate(_aligned(per_row))
@@ -39,19 +53,21 @@ def reduce_chunks(x: Data, y: Data, model: Model, **options: Any) -> Stream:
     stream: Stream | None = level[0].compute()
     if stream is None:
         raise NoRows("There are no rows to fit: every chunk is empty. Pass at least two points.")
-    # The chunks of a labelled array are bare, so its name is restored here.
-    axes = stream.variables.axes
-    if not stream.variables.tabular:
+    found = stream.variables
+    axes = tuple(replace(axis, physical=x_unit or axis.physical) for axis in found.axes)
+    if not found.tabular:
         axes = (replace(axes[0], name=name_of(x, "x")),)
-    response = name_of(y, stream.variables.response)
-    return replace(stream, variables=replace(stream.variables, axes=axes, response=response))
+    variables = replace(
+        found, axes=axes, response=name_of(y, found.response), response_unit=y_unit,
+        weight_unit=weight_unit,
+    )  # fmt: skip
+    return replace(stream, variables=variables)
 
 
-def _aligned(arguments: Mapping[str, Data]) -> list[tuple[int | None, Any]]:
+def _aligned(given: Mapping[str, Data]) -> list[tuple[int | None, Any]]:
     """Each chunk's first row, if known, and delayed dicts of the arguments' parts of it."""
     import dask.array as da
 
-    given = {n: data.data if hasattr(data, "dims") else data for n, data in arguments.items()}
     lazy = [data for data in given.values() if is_chunked(data)]
     if all(isinstance(data, da.Array) and np.isfinite(data.shape[0]) for data in lazy):
         return _of_arrays(given, max((data.chunks[0] for data in lazy), key=len))
@@ -66,10 +82,23 @@ def _aligned(arguments: Mapping[str, Data]) -> list[tuple[int | None, Any]]:
     chunks = list(map(split, given.values()))
     if len(set(map(len, chunks))) > 1:
         raise ValueError(
-            f"The chunks of {' and '.join(given)} do not line up. Take them all from one Dask "
-            "DataFrame, or make them arrays with to_dask_array(lengths=True)."
+            f"The chunks of {' and '.join(given)} do not line up. Make them columns of one Dask "
+            "DataFrame, with assign or merge, and pass those."
         )
+    if all(comes_from(data, "dask.dataframe", "DataFrame", "Series") for data in lazy):
+        return _of_frames(given)
     return [(None, [dict(zip(given, parts, strict=True))]) for parts in zip(*chunks, strict=True)]
+
+
+def _of_frames(given: Mapping[str, Data]) -> list[tuple[int | None, Any]]:
+    import dask.dataframe as dd
+
+    # As one expression they are simplified together: a file is read once, for the columns used.
+    together = dd.map_partitions(
+        partial(_by_name, tuple(given)), *given.values(),
+        meta=(None, object), enforce_metadata=False,
+    )  # fmt: skip
+    return [(None, [chunk]) for chunk in together.simplify().to_delayed(optimize_graph=False)]
 
 
 def _of_arrays(given: Mapping[str, Data], sizes: tuple[int, ...]) -> list[tuple[int | None, Any]]:
@@ -82,9 +111,9 @@ def _of_arrays(given: Mapping[str, Data], sizes: tuple[int, ...]) -> list[tuple[
                 f"{name} differs in length from the others: {len(data)} and {sum(sizes)}. "
                 "Pass one row per point in each."
             )
-        if is_pandas(data, "Series", "DataFrame"):
+        if not (is_chunked(data) or type(data) is np.ndarray):
             continue
-        array = data if is_chunked(data) else da.from_array(np.asanyarray(data), -1)
+        array = data if is_chunked(data) else da.from_array(data, -1)
         array = array.rechunk((sizes, *array.shape[1:]))
         indexed[name] = array, ("row", *(f"{name} {axis}" for axis in range(1, array.ndim)))
     # As one operation, the steps that make a chunk are fused, and so stay on one worker.
@@ -92,10 +121,12 @@ def _of_arrays(given: Mapping[str, Data], sizes: tuple[int, ...]) -> list[tuple[
         partial(_by_name, tuple(indexed)), ("row",), *chain(*indexed.values()),
         concatenate=True, align_arrays=False, meta=np.empty(0, object),
     )  # fmt: skip
-    # Pandas objects are sliced as they are, since an array would lose their names and time zones.
-    labelled = {name: data for name, data in given.items() if name not in indexed}
+    # Other containers are sliced as they are, since an array would lose their names and zones.
+    labelled: dict[str, Any] = {
+        name: getattr(data, "iloc", data) for name, data in given.items() if name not in indexed
+    }
     return [
-        (start, [arrays, {name: data.iloc[start:stop] for name, data in labelled.items()}])
+        (start, [arrays, {name: data[start:stop] for name, data in labelled.items()}])
         for (start, stop), arrays in zip(pairwise(bounds), together.to_delayed(), strict=True)
     ]
 

@@ -68,9 +68,9 @@ def _to_match(value: float, error: float) -> str:
 
 
 def _notes(state: State) -> Iterator[tuple[str, str]]:
-    for axis in (*state.variables.axes, state.variables.response_axis()):
-        if axis.unit:
-            yield "Units", f"{axis.name} is in {axis.unit}."
+    axes = *state.variables.axes, state.variables.response_axis()
+    if units := [f"{axis.name} is in {axis.unit}." for axis in axes if axis.unit]:
+        yield "Units", " ".join(units)
     yield "Noise", state.method.notes.get("Noise") or _noise(state)
     if len(state.selection.degrees) > 1:
         yield "Degree", _degrees(state)

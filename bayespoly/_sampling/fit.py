@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Literal, Self, cast
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from bayespoly._data.axes import in_days
 from bayespoly._data.containers import is_chunked
 from bayespoly._data.observations import observe
 from bayespoly._data.options import MAX_DEGREE, Degrees, check_choice, read_positive, read_whole
@@ -277,7 +276,6 @@ def sample(
     options = Options.read(draws, tune, chains, target_accept, cores, progress, rng)
     if is_chunked(x) or is_chunked(y):
         raise TypeError("Sampling needs the data in memory. Call .compute() first, or use bp.fit.")
-    x_sigma = None if x_sigma is None else in_days(x_sigma, "x_sigma")
     data = observe(x, y, sigma=sigma, weights=weights, missing=missing, x_sigma=x_sigma)
     data = without_copies(Retained.of(data).get() or data, model)
     model = model.passing(through, data.variables)

@@ -78,8 +78,9 @@ def fit(
     trace = Trace.of(curve, grid, level, observations=True, simultaneous=simultaneous)
     draws = curve.distribution(as_given(state, grid)).rvs(samples, seed) if samples else []
     held = _observations(curve)
-    ax, x = axes_or_new(ax), ruler.place(grid[:, 0])
-    ruler.mark(ax.xaxis)
+    ax = axes_or_new(ax)
+    ruler = ruler.mark(ax.xaxis)
+    x = ruler.place(grid[:, 0])
     with framing(ax, ruler.ends, _extent(curve, trace, ruler, held)):
         if data and held is not None:
             _draw_data(ax, ruler, held)
@@ -127,21 +128,33 @@ def overlay(
         named = [(str(name), checked(each)) for name, each in fits.items()]
     else:
         named = [(_describe(each), each) for each in map(checked, fits)]
-    kinds = {each.state.variables.only_axis("overlay").kind for _, each in named}
-    if len(kinds) != 1:
+    axes = [(each.state.variables.only_axis("overlay"), each.axis) for _, each in named]
+    if len({(x.kind, x.clock.calendar) for x, _ in axes}) != 1:
         raise ValueError("Pass at least one fit, all with x of one kind: numbers, dates or times.")
+    for side in zip(*axes, strict=True):
+        if len(units := {str(axis.physical) for axis in side} - {""}) > 1:
+            raise ValueError(
+                f"The fits have {side[0].name} in {' and '.join(sorted(units))}. "
+                "Convert the data to one unit, and fit them again."
+            )
 
-    ax, lines, drawn = axes_or_new(ax), dict[Artist, str](), list[Observations]()
-    _ruler(named[0][1], span).mark(ax.xaxis)
-    for name, each in named:
-        ruler, held = _ruler(each, span), _observations(each)
+    ax, lines = axes_or_new(ax), dict[Artist, str]()
+    observed = [_observations(each) for _, each in named]
+    # The first fit is marked last, so that it names the axis.
+    rulers = [_ruler(each, span).mark(ax.xaxis) for _, each in named[::-1]][::-1]
+    for index, ((name, each), ruler, held) in enumerate(zip(named, rulers, observed, strict=True)):
         grid = _grid(each, ruler)
         trace = Trace.of(each, grid, level)
         with framing(ax, ruler.ends, _extent(each, trace, ruler, held)):
-            if data and held is not None and not any(_same(held, other) for other in drawn):
-                _draw_data(ax, ruler, held, labelled=not drawn)
-                drawn.append(held)
-            lines[trace.draw(ax, ruler.place(grid[:, 0]), label_bands=False)] = name
+            line = trace.draw(ax, ruler.place(grid[:, 0]), label_bands=False)
+            sharing = [
+                j for j, other in enumerate(observed) if held and other and _same(held, other)
+            ]
+            if data and held is not None and sharing[0] == index:
+                # Points that belong to one fit among several take its colour.
+                own = len(sharing) == 1 and len(named) > 1
+                _draw_data(ax, ruler, held, line.get_color() if own else None)
+            lines[line] = name
     ax.set_ylabel(quantity(named[0][1]), **PLAIN)
     add_legend(ax, lines)
     return ax
@@ -195,10 +208,12 @@ def _same(one: Observations, other: Observations) -> bool:
     return np.array_equal(one.y, other.y) and np.array_equal(one.x, other.x)
 
 
-def _draw_data(ax: Axes, ruler: Ruler, data: Observations, labelled: bool = True) -> None:
+def _draw_data(ax: Axes, ruler: Ruler, data: Observations, color: Any = None) -> None:
     x, bars = ruler.place(data.x[:, 0]), error_bars(data)
+    if (x_bars := data.extra.get("x_sigma")) is not None:
+        x_bars = ruler.place(data.x[:, 0] + x_bars) - x
     label = "data" if bars is None else "data ± σ"
-    draw_points(ax, x, data.y, label if labelled else None, bars, data.extra.get("x_sigma"))
+    draw_points(ax, x, data.y, None if color else label, bars, x_bars, color)
 
 
 def _draw_exact_points(ax: Axes, ruler: Ruler, fit: Curve, color: Any) -> None:

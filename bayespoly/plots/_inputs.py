@@ -79,8 +79,7 @@ def surface(
         lower, upper = np.clip([trace.values.min(), trace.values.max()], lower, upper)
 
     ax = axes_or_new(ax)
-    across.mark(ax.xaxis)
-    up.mark(ax.yaxis)
+    across, up = across.mark(ax.xaxis), up.mark(ax.yaxis)
     mesh = across.place(across.grid(_SIDE)), up.place(up.grid(_SIDE))
     locator = ticker.MaxNLocator(16, steps=[1, 2, 2.5, 5, 10])
     levels = locator.tick_values(*locator.nonsingular(lower, upper))
@@ -137,7 +136,7 @@ def slices(
     for index, ax in enumerate(panels):
         ruler = Ruler.of(state, index)
         trace = Trace.of(curve, _line(ruler, anchor, index), level, observations=True)
-        ruler.mark(ax.xaxis)
+        ruler = ruler.mark(ax.xaxis)
         with framing(ax, ruler.ends, trace.extent()):
             trace.draw(ax, ruler.place(ruler.grid(_ALONG)), "C0")
             ax.axvline(float(ruler.place(anchor[index])), color="0.5", linestyle=":", linewidth=1)

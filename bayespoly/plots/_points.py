@@ -33,21 +33,23 @@ def draw_points(
     label: str | None = None,
     sigma: Array | None = None,
     x_sigma: Array | None = None,
+    color: Any = None,
 ) -> None:
+    color = color or ink()
     if len(y) > MAX_MARKERS:
-        _draw_density(ax, x, y)
+        _draw_density(ax, x, y, color)
         return
     crowding = max(len(y) / 40, 1)
     opacity = max(0.85 * crowding**-0.18, 0.25)
     # Many points would hide the curve, so they go under it.
-    style = {"color": ink(), "alpha": opacity, "zorder": 3 if len(y) <= 200 else 1.5}
+    style = {"color": color, "alpha": opacity, "zorder": 3 if len(y) <= 200 else 1.5}
     if len(y) <= _MAX_ERROR_BARS and (sigma is not None or x_sigma is not None):
         ax.errorbar(x, y, sigma, x_sigma, fmt="none", elinewidth=0.8, **style)
     size = max(22 * crowding**-0.45, 2)
     ax.scatter(x, y, size, linewidths=0, label=label, rasterized=len(y) > _MAX_ERROR_BARS, **style)
 
 
-def _draw_density(ax: Axes, x: Array, y: Array) -> None:
+def _draw_density(ax: Axes, x: Array, y: Array, color: Any) -> None:
     """Counts on a log scale, on which a cell with a single point still shows."""
     x_edges, y_edges = map(_edges, (x, y), _CELLS)
     counts: Array = np.zeros(_CELLS[0] * _CELLS[1])
@@ -58,8 +60,8 @@ def _draw_density(ax: Axes, x: Array, y: Array) -> None:
     # One faint cell is easily missed, and a point so far from the rest is the one to see.
     up, across = np.nonzero((counts > 0) & (ndimage.convolve(counts, np.ones((7, 7))) <= 3))
     x, y = (edges[i] / 2 + edges[i + 1] / 2 for edges, i in ((x_edges, across), (y_edges, up)))
-    ax.scatter(x, y, 5, color=ink(), alpha=0.6, linewidths=0)
-    shades = LinearSegmentedColormap.from_list("", [to_rgba(ink(), a) for a in (0.2, 0.5)])
+    ax.scatter(x, y, 5, color=color, alpha=0.6, linewidths=0)
+    shades = LinearSegmentedColormap.from_list("", [to_rgba(color, a) for a in (0.2, 0.5)])
     mesh = ax.pcolormesh(
         x_edges,
         y_edges,

@@ -11,7 +11,7 @@ from bayespoly._types import Array, Integers
 from bayespoly.plots._canvas import ALERT, PLAIN, add_legend, axes_or_new, framing
 from bayespoly.plots._points import MAX_MARKERS, draw_points
 from bayespoly.plots._ruler import Ruler
-from bayespoly.plots._trace import Fitted, checked
+from bayespoly.plots._trace import Fitted, checked, quantity
 
 _ROWS_LABELLED = 8
 #: In standard deviations. A point further off is drawn at the edge, so as not to flatten the rest.
@@ -44,8 +44,7 @@ def residuals(fit: Fitted, ax: Axes | None = None, *, against: str | int | None 
 
     ax = axes_or_new(ax)
     if index is not None:
-        ruler = Ruler.of(state, index)
-        ruler.mark(ax.xaxis)
+        ruler = Ruler.of(state, index).mark(ax.xaxis)
         x = ruler.place(data.x[:, index])
     elif against == "row":
         x = data.rows.astype(float)
@@ -53,7 +52,7 @@ def residuals(fit: Fitted, ax: Axes | None = None, *, against: str | int | None 
         ax.set_xlabel("row")
     else:
         x = data.y - scatter.over_all(scatter.residuals)
-        ax.set_xlabel(f"fitted {state.variables.response}", **PLAIN)
+        ax.set_xlabel(f"fitted {quantity(checked(fit))}", **PLAIN)
 
     outliers, known = verdict(scatter).outliers, np.isfinite(z)
     reach = max(_REACH, 3 * float(np.median(np.abs(z[known][:: len(z) // MAX_MARKERS + 1]))))

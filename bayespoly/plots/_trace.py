@@ -40,8 +40,9 @@ def as_given(state: State, points: Array) -> Data:
 def quantity(fit: Curve) -> str:
     """The name of the response, or of its derivative."""
     variables, total = fit.state.variables, sum(fit.orders)
+    unit = f" ({fit.axis.unit})" if fit.axis.unit else ""
     if not total:
-        return variables.response
+        return variables.response + unit
 
     def power(order: int) -> str:
         return str(order).translate(str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")) * (order > 1)
@@ -51,8 +52,8 @@ def quantity(fit: Curve) -> str:
 
     by = [(axis, order) for axis, order in zip(variables.axes, fit.orders, strict=False) if order]
     below = " ".join(f"d{wrap(axis.name)}{power(order)}" for axis, order in by)
-    days = ", with time in days" * any(axis.unit for axis, _ in by)
-    return f"d{power(total)}{wrap(variables.response)} / {below}{days}"
+    days = ", with time in days" * any(axis.kind != "number" for axis, _ in by)
+    return f"d{power(total)}{wrap(variables.response)} / {below}{unit or days}"
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 from support.data import Q, T, assert_same_fit
 
 import bayespoly as bp
+from bayespoly._data.observations import observe
 from bayespoly._data.variables import Variables
 from bayespoly.sklearn import BayesianPolynomialRegressor
 
@@ -100,6 +101,13 @@ def test_incompatible_units_are_refused(q):
         bp.fit(X, Q, sigma=q(1, "mV"))
     with pytest.raises(ValueError, match="x is in nm, but the data have no unit"):
         BASE.predict(q(550, "nm"))
+
+
+def test_errors_in_x_take_its_unit(q):
+    assert_allclose(observe(q(X, "nm"), Q, x_sigma=q(0.002, "um")).extra["x_sigma"], 2)
+    dates = np.datetime64("2020-01-01") + np.arange(12)
+    for x_sigma in (q(12, "hour"), np.timedelta64(12, "h"), 0.5):
+        assert_allclose(observe(dates, Q, x_sigma=x_sigma).extra["x_sigma"], 0.5)
 
 
 def test_each_input_has_its_own_unit(q):
