@@ -1,5 +1,6 @@
 """The default prior: Chebyshev coefficients that decay geometrically."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -8,8 +9,8 @@ import numpy as np
 
 from bayespoly._engine.conditioned import Conditioned
 from bayespoly._engine.problem import Problem, TooFewPoints
-from bayespoly._engine.solver import Cells, log_evidence, score
-from bayespoly._types import Array, Integers
+from bayespoly._engine.solver import Cells, log_evidence, score, solve
+from bayespoly._types import Array, Integers, Mask
 from bayespoly.priors._prior import Prior, WeightedCells
 
 _STEP = 1.5
@@ -25,6 +26,8 @@ _LEVEL_WEIGHTS = 1 / (1 + (LEVELS[:, None] / 1.5) ** 2)
 _UNSEEN_ODDS = 1e-3
 #: The error in the log evidence at which no more levels are solved.
 _TOLERANCE = 1e-8
+#: A curve whose values at the data are under this share of its coefficients is lost in rounding.
+_RESOLUTION = 1e-12
 
 
 @dataclass(frozen=True)
@@ -48,9 +51,12 @@ class Smooth(Prior):
         return _weigh(problem.up_to(int(degrees.max())), degrees).log_evidence
 
     def cells(self, problem: Problem, count: float) -> WeightedCells:
-        degree = problem.design.degree
-        grid = _grid(tuple(problem.orders.tolist()), degree)
-        return WeightedCells(problem, grid, self.log_weights(count, degree), len(_decays(degree)))
+        degree, sizes = problem.design.degree, np.array([problem.size])
+        grid, decays = _grid(tuple(problem.orders.tolist()), degree), len(_decays(degree))
+        levels = len(LEVELS) if _resolved(problem, sizes).all() else _safe_levels(count)
+        falls = _falls(problem, grid, sizes, [count])[0]
+        log_weights = _truncated_prior(levels, count, (degree,), tuple(falls))[0]
+        return WeightedCells(problem, grid[: levels * decays], log_weights, decays)
 
     @staticmethod
     def log_weights(count: float, degree: int) -> Array:
@@ -109,6 +115,7 @@ def _weigh(problem: Problem, degrees: Integers) -> _Weighed:
 
     Once the prior is so wide that it is flat, each further level lowers the evidence by a known
     factor. So levels are added until that holds, and the last stands for all those above it.
+    Where float64 cannot resolve a degree, the last safe level does so.
     """
     grid = _grid(tuple(problem.orders.tolist()), problem.design.degree)
     sizes, decays = problem.sizes(degrees), len(grid) // len(LEVELS)
@@ -116,10 +123,7 @@ def _weigh(problem: Problem, degrees: Integers) -> _Weighed:
         raise TooFewPoints("One point cannot tell the noise. Pass more points, or a known sigma=.")
     counts = problem.count.tolist()
     counts = counts[:1] if len(set(counts)) == 1 else counts
-    falls = np.tile((sizes - grid.flat) * (_STEP / 2), (len(counts), 1))
-    if problem.noise is None:
-        # A curve that can interpolate keeps its evidence, as the noise shrinks to make room.
-        falls *= sizes < np.array(counts)[:, None]
+    falls = _falls(problem, grid, sizes, counts)
     keys = [
         (count, tuple(degrees.tolist()), tuple(fall))
         for count, fall in zip(counts, falls.tolist(), strict=True)
@@ -132,7 +136,14 @@ def _weigh(problem: Problem, degrees: Integers) -> _Weighed:
     levels = _first_levels(problem)
     evidence, squares = solved(0, levels)
     while True:
-        weights = evidence + np.array([_truncated_prior(levels, *key) for key in keys])
+        log_prior = np.array([_truncated_prior(levels, *key) for key in keys])
+        if levels > _safe_levels(max(counts)):
+            safe = np.full_like(log_prior, -np.inf)
+            for row, key in zip(safe, keys, strict=True):
+                last = min(_safe_levels(key[0]), levels)
+                row[:, : last * decays] = _truncated_prior(last, *key)
+            log_prior = np.where(_resolved(problem, sizes)[..., None], log_prior, safe)
+        weights = evidence + log_prior
         largest = weights.max(axis=2, keepdims=True)
         weights -= largest
         # The floor changes no sum, and spares `exp` its slow path for results that underflow.
@@ -146,6 +157,31 @@ def _weigh(problem: Problem, degrees: Integers) -> _Weighed:
         start, levels = levels, min(levels + (5 if error < 1e-4 else 25), len(LEVELS))
         more = zip((evidence, squares), solved(start, levels), strict=True)
         evidence, squares = (np.concatenate(both, axis=2) for both in more)
+
+
+def _falls(problem: Problem, grid: Cells, sizes: Integers, counts: list[float]) -> Array:
+    """The log evidence that each (count, size) loses with each level, once the prior is flat."""
+    # A curve that can interpolate keeps its evidence, as the noise shrinks to make room.
+    pays = (sizes < np.array(counts)[:, None]) | (problem.noise is not None)
+    return np.asarray(pays * (sizes - grid.flat) * (_STEP / 2))
+
+
+def _resolved(problem: Problem, sizes: Integers) -> Mask:
+    """For each (series, size), whether every combination of the terms stands clear of rounding.
+
+    Where points crowd into a corner of their range, some do not. A wide prior would then fit the
+    rounding error of the triangle, with huge coefficients that give another curve at the points.
+    """
+    least = _RESOLUTION * np.sqrt(problem.count)
+    nearly_flat = Cells(np.full((1, 1, problem.size), least.min() / 100), 0)
+    # The norm of a leading block of the inverse bounds its least singular value from below.
+    columns = np.square(solve(problem, nearly_flat).inverses[:, 0]).sum(axis=1)
+    return np.asarray(columns @ (np.arange(problem.size)[:, None] < sizes) < least[:, None] ** -2)
+
+
+def _safe_levels(count: float) -> int:
+    """The number of levels at which the prior alone keeps the coefficients clear of rounding."""
+    return int(LEVELS.searchsorted(-math.log(_RESOLUTION**2 * count)))
 
 
 def _first_levels(problem: Problem) -> int:

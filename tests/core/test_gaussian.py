@@ -151,3 +151,23 @@ def test_the_default_candidates_stop_before_raw_powers_overflow():
     assert fit.selection.degrees.max() == 15
     assert np.isfinite(fit.selection.log_evidence).all()
     assert_allclose(fit.predict(x), 5, atol=0.6)
+
+
+@pytest.mark.parametrize(("degree", "through"), [(7, None), (4, (0, 0.25))])
+def test_many_series_keep_the_digits_of_one(degree, through):
+    x, Y = np.arange(2000.0, 2030), np.random.default_rng(0).normal(size=(30, 3))
+    fits = bp.fit_many(x, Y, degree, prior=Gaussian(1, 100), through=through)
+    for series, y in enumerate(Y.T):
+        assert_allclose(fits.coef[series], fits[series].coef, rtol=1e-8)
+        assert_allclose(fits.stderr[series], fits[series].stderr, rtol=1e-8)
+        first, intercept = (0, 0) if through is None else (1, through[1])
+        with mpmath.workdps(200):
+            design = mpmath.matrix(
+                [[mpmath.mpf(v) ** k for k in range(first, degree + 1)] for v in x]
+            )
+            precision = design.T * design + mpmath.eye(design.cols) / 100
+            coef = mpmath.lu_solve(precision, design.T * mpmath.matrix((y - intercept).tolist()))
+        assert_allclose(fits.coef[series, first:], [float(v) for v in coef], rtol=1e-7)
+    if through is not None:
+        assert fits.coef[:, 0].tolist() == [0.25] * 3
+        assert not fits.stderr[:, 0].any()

@@ -98,3 +98,42 @@ def test_five_precise_standards_get_honest_bands():
         widths.append((upper - lower) / np.diff(bp.least_squares.fit(x, y, 2).band(x), axis=0))
     assert np.mean(covered) > 0.92
     assert np.median(widths) < 1.5
+
+
+@pytest.mark.parametrize("degree", [110, range(201)])
+@pytest.mark.parametrize("noise", [0.01, 0.5])
+def test_a_curve_of_many_cycles_is_followed_as_least_squares_does(degree, noise):
+    x = np.linspace(0, 1, 1000)
+    curve = np.sin(200 * x)
+    y = curve + np.random.default_rng(0).normal(0, noise, 1000)
+    fit, classical = bp.fit(x, y, degree), np.polynomial.Chebyshev.fit(x, y, 110)
+    assert np.std(fit.predict(x) - curve) < 1.05 * np.std(classical(x) - curve)
+    assert_allclose(fit.noise_std, noise, rtol=0.05)
+
+
+def test_higher_candidates_leave_the_evidence_of_each_degree_as_it_is():
+    x, y = wave(100)
+    together = bp.fit(x, y, [3, 32, 33, 70]).selection
+    alone = [bp.fit(x, y, degree).log_evidence for degree in together.degrees.tolist()]
+    assert_allclose(together.log_evidence, alone, atol=1e-7, rtol=0)
+
+
+@pytest.mark.filterwarnings("ignore:The evidence is still rising")
+@pytest.mark.parametrize("degree", [20, 32, None])
+@pytest.mark.parametrize("seed", [1, 3, 6])
+def test_crowded_x_do_not_fit_the_rounding_error(degree, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.lognormal(0, 1.5, 3000)
+    y = np.log(x) + rng.normal(0, 0.1, 3000)
+    fit = bp.fit(x, y, degree)
+    assert_allclose(np.std(y - fit.predict(x)), fit.noise_std, rtol=0.02)
+    updated = bp.fit(x[:1500], y[:1500], degree).update(x[1500:], y[1500:])
+    assert (abs(updated.predict(x) - fit.predict(x)) < 0.01 * fit.curve(x).std()).all()
+    assert_allclose(updated.noise_std, fit.noise_std, rtol=1e-4)
+
+
+def test_exact_data_on_crowded_x_keep_their_digits():
+    x = np.random.default_rng(1).lognormal(0, 1.5, 3000)
+    fit = bp.fit(x, 1 + 2 * x - 0.01 * x**2)
+    assert_allclose(fit.coef, [1, 2, -0.01], rtol=1e-11)
+    assert fit.noise_std < 1e-11
