@@ -18,8 +18,8 @@ _Arguments = ParamSpec("_Arguments")
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-#: The types of a kernel's scalar arguments.
-NUMBER, INTEGER = "float64", "int64"
+#: The type of a kernel's scalar argument.
+NUMBER = "float64"
 
 _compiling = threading.RLock()
 if hasattr(os, "register_at_fork"):

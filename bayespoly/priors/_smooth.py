@@ -176,6 +176,8 @@ def _resolved(problem: Problem, sizes: Integers) -> Mask:
     nearly_flat = Cells(np.full((1, 1, problem.size), least.min() / 100), 0)
     # The norm of a leading block of the inverse bounds its least singular value from below.
     columns = np.square(solve(problem, nearly_flat).inverses[:, 0]).sum(axis=1)
+    # Terms past the number of points add no rows to the triangle, and so no rounding error.
+    columns = columns * (np.arange(problem.size) < problem.count[:, None])
     return np.asarray(columns @ (np.arange(problem.size)[:, None] < sizes) < least[:, None] ** -2)
 
 
