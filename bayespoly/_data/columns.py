@@ -16,8 +16,8 @@ from bayespoly._data.containers import (
     comes_from,
     is_chunked,
     is_pandas,
-    is_xarray,
     labels_of,
+    without_labels,
 )
 from bayespoly._data.dates import Clock
 from bayespoly._data.units import Unit, convert, is_quantity, magnitude_of, unit_of
@@ -154,8 +154,7 @@ def _unwrapped(data: Data, argument: str) -> Data:
     for kind, remedy in _WITH_ERRORS.items():
         if comes_from(data, *kind):
             raise NotNumeric(f"{argument} is astropy's {type(data).__name__}. {remedy}")
-    if is_xarray(data):
-        data = data.data
+    data = without_labels(data)
     if is_chunked(data):
         data = data.compute()
     if is_pandas(data, "Series", "Index"):

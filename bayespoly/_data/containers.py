@@ -29,6 +29,14 @@ def is_xarray(data: Data) -> bool:
     return comes_from(data, "xarray", "DataArray")
 
 
+def without_labels(data: Data) -> Data:
+    """The array inside a DataArray; anything else as it is."""
+    if not is_xarray(data):
+        return data
+    # As an array, zoned dates lose their zone in some versions of xarray.
+    return data.to_index() if data.ndim == 1 and hasattr(data.dtype, "tz") else data.data
+
+
 def is_chunked(data: Data) -> bool:
     """Whether Dask holds the values, be it inside an xarray or a quantity."""
     dask = sys.modules.get("dask")

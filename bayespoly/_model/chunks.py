@@ -15,8 +15,8 @@ from bayespoly._data.containers import (
     comes_from,
     depth,
     is_chunked,
-    is_xarray,
     name_of,
+    without_labels,
 )
 from bayespoly._data.observations import NoRows, observe
 from bayespoly._data.units import magnitude_of, strip, unit_of
@@ -38,7 +38,7 @@ def reduce_chunks(x: Data, y: Data, model: Model, **options: Any) -> Stream:
     arguments = {"x": x, "y": y, **options}
     check_indexes(arguments)
     # Labels and units stay here, and only the arrays inside them travel.
-    arguments = {name: data.data if is_xarray(data) else data for name, data in arguments.items()}
+    arguments = {name: without_labels(data) for name, data in arguments.items()}
     x_unit, y_unit, weight_unit = (unit_of(arguments.get(name)) for name in ("x", "y", "weights"))
     for name, data in arguments.items():
         arguments[name] = strip(data, y_unit, name) if name == "sigma" else magnitude_of(data)
