@@ -34,7 +34,8 @@ def without_labels(data: Data) -> Data:
     if not is_xarray(data):
         return data
     # As an array, zoned dates lose their zone in some versions of xarray.
-    return data.to_index() if data.ndim == 1 and hasattr(data.dtype, "tz") else data.data
+    may_be_dates = data.dtype.kind in "OM" and data.ndim == 1 and data.name in data.indexes
+    return data.to_index() if may_be_dates else data.data
 
 
 def is_chunked(data: Data) -> bool:
