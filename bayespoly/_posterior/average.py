@@ -37,6 +37,10 @@ class Average:
         return np.asarray(self.weights @ means)
 
     @property
+    def most_probable(self) -> Posterior:
+        return self.parts[self.weights.argmax()]
+
+    @property
     def block(self) -> int:
         """How many points to work on at a time, so that the arrays stay in the cache."""
         return min(max(2**18 // sum(part.cost for part in self.parts), 8), 16384)

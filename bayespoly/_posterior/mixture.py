@@ -63,6 +63,14 @@ class Mixture:
         logs = t_logpdf(self._standardised(values), self.dof) - np.log(self._positive_scale)
         return log_average(logs, self.weights)
 
+    def quantile_shift(self, other: "Mixture", values: Array) -> Array:
+        """How far the quantiles at `values` move, to first order, if this turns into `other`."""
+        z = self._standardised(values)
+        logs = t_logpdf(z, self.dof) - np.log(self._positive_scale)
+        density = np.exp(logs - logs.max(axis=0))
+        shifts = other.loc - self.loc + z * (other.scale - self.scale)
+        return self._average(density * shifts) / self._average(density)
+
     def ppf(self, probability: Array | float, error: float = 1e-13) -> Array:
         """The quantile, to about `error` times the narrowest component's scale."""
         # Solved in the lower tail, of the mirror image if need be, where small numbers are exact.

@@ -11,7 +11,7 @@ from bayespoly._data.containers import depth
 from bayespoly._data.variables import Variables
 from bayespoly._model.state import State
 from bayespoly._terms.design import Design
-from bayespoly._types import Array, Data
+from bayespoly._types import Array, Data, Mask
 
 _MOST_CORNERS = 1024
 
@@ -23,23 +23,27 @@ class Box:
     design: Design
     #: (2, inputs), in the inputs' own units.
     ends: Array
+    #: Which of the ends the user gave.
+    stated: Mask
 
     @classmethod
     def read(cls, state: State, bounds: Data) -> "Box":
         """The user's bounds; the range of the data wherever they give none."""
         design, axes = state.design, state.variables.axes
         ends = np.array([design.lower, design.upper])
+        stated = np.zeros(ends.shape, bool)
         for column, pair in _pairs(bounds, state.variables).items():
             for side, end in enumerate(pair):
                 if end is not None:
                     ends[side, column] = axes[column].read(end, "bounds")
+                    stated[side, column] = True
             if ends[0, column] > ends[1, column]:
                 lower, upper = axes[column].restore(ends[:, column])
                 raise ValueError(
                     f"The bounds of {axes[column].name} run from {lower} down to {upper}. "
                     "Give the lower end first."
                 )
-        return cls(design, ends)
+        return cls(design, ends, stated)
 
     @cached_property
     def unit_ends(self) -> Array:
@@ -60,10 +64,12 @@ class Box:
         return np.where(is_end, np.where(points == design.lower, -1.0, 1.0), unit)
 
     def from_unit(self, unit: Array) -> Array:
-        """Points of the box in the inputs' own units, with its ends kept exact."""
-        lower, upper = self.unit_ends
-        points = np.clip(self.design.centre + self.design.radius * unit, *self.ends)
-        return np.where(unit <= lower, self.ends[0], np.where(unit >= upper, self.ends[1], points))
+        """Points in the inputs' own units. Rounding moves none across an end of the box."""
+        points = self.design.centre + self.design.radius * unit
+        for end, unit_end in zip(self.ends, self.unit_ends, strict=True):
+            points = np.where(unit <= unit_end, np.minimum(points, end), points)
+            points = np.where(unit >= unit_end, np.maximum(points, end), points)
+        return np.asarray(points)
 
 
 def spread_points(ends: Array, count: int, rng: np.random.Generator) -> Array:

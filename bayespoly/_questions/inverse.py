@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.polynomial import chebyshev
 
 from bayespoly._data.axes import Axis
 from bayespoly._data.columns import read_column, read_numbers, refuse
@@ -18,9 +19,10 @@ from bayespoly._numerics.arrays import blocks
 from bayespoly._posterior.distribution import Band, Distribution
 from bayespoly._posterior.piecewise import Piecewise
 from bayespoly._questions.box import Box
+from bayespoly._questions.polynomials import monotone_edges
 from bayespoly._questions.readings import Readings
-from bayespoly._questions.unknowns import MonotonePieces, UnitBranch, Unknowns
-from bayespoly._types import Array, Data, Index, Integers
+from bayespoly._questions.unknowns import Domain, UnitBranch, Unknowns
+from bayespoly._types import Array, Data, Index, Integers, Mask
 
 _BLOCK = 1024
 #: Each reading is weighed against this many of a sampler's draws, at hundreds of x.
@@ -54,9 +56,10 @@ class Branch:
 class Inverse(Distribution):
     """The distribution of the x behind each reading.
 
-    A reading that is `out_of_range` gives NaN or NaT. One that is `ambiguous` has a distribution
-    with several `branches`, which no single value or interval describes. Both give a warning when
-    a summary such as `median` or `interval` is read. Index the result for some of its readings.
+    A reading that is `extrapolated` relies on the curve beyond the data. One that is `out_of_range`
+    gives NaN or NaT. One that is `ambiguous` has several `branches`, which no single value or
+    interval describes. The last two give a warning when a summary such as `median` or `interval`
+    is read. Index the result for some of its readings. Each draw of `rvs` shares one curve.
     """
 
     _solver: "_Solver" = field(kw_only=True)
@@ -65,8 +68,13 @@ class Inverse(Distribution):
 
     @property
     def out_of_range(self) -> Any:
-        """Whether the reading is missing, or outside the 99.9% interval of every x in bounds."""
+        """Whether there is no x to give: the reading is missing, or the curve cannot explain it."""
         return self._solver.branch_counts(self._entries) == 0
+
+    @property
+    def extrapolated(self) -> Any:
+        """Whether the reading is above or below all the curve's values among the data."""
+        return self._solver.extrapolated[self._entries]
 
     @property
     def ambiguous(self) -> Any:
@@ -114,9 +122,13 @@ class Inverse(Distribution):
 
     def __repr__(self) -> str:
         if self.shape:
-            beyond, unclear = np.count_nonzero(self.out_of_range), np.count_nonzero(self.ambiguous)
-            return f"<Inverse of shape {self.shape}: {beyond} out of range, {unclear} ambiguous>"
-        texts = [branch.x._in_words() for branch in self.branches]
+            flags = self.extrapolated & ~self.out_of_range, self.out_of_range, self.ambiguous
+            counts = "{} extrapolated, {} out of range, {} ambiguous".format(
+                *map(np.count_nonzero, flags)
+            )
+            return f"<Inverse of shape {self.shape}: {counts}>"
+        mark = ", extrapolated" if self.extrapolated else ""
+        texts = [branch.x._in_words() + mark for branch in self.branches]
         if len(texts) < 2:
             return f"<Inverse: {texts[0] if texts else 'out of range'}>"
         lines = (
@@ -127,7 +139,7 @@ class Inverse(Distribution):
 
     def _warned(self, summary: _Summary) -> _Summary:
         causes = {
-            "out of range, so there is no x to give. Check out_of_range, or widen bounds.": (
+            "out of range, so there is no x to give. Check out_of_range, or give wider bounds.": (
                 self.out_of_range
             ),
             "ambiguous: the curve takes that value more than once, and this summary mixes the "
@@ -160,7 +172,7 @@ def inverse(
     # A stated noise may be far narrower than the gaps between a sampler's draws.
     average = state.average.moment_matched if noise.known else state.average.thinned(_MOST_DRAWS)
     readings = Readings(average, values.flatten(), noise, bool(exact))
-    solver = _Solver(readings, MonotonePieces.of(average, *box.interval("inverse")), box, axis)
+    solver = _Solver(readings, box, axis)
     return solver.result(np.arange(values.size).reshape(values.shape))
 
 
@@ -179,12 +191,20 @@ def _counts(replicates: Data, shape: tuple[int, ...]) -> Array:
 class _Solver:
     """Works out readings a block at a time, and remembers the last few blocks."""
 
-    def __init__(self, readings: Readings, pieces: MonotonePieces, box: Box, axis: Axis) -> None:
+    def __init__(self, readings: Readings, box: Box, axis: Axis) -> None:
         self.readings, self.box, self.axis = readings, box, axis
+        domain = Domain.of(readings.average, box)
         self._solve = lru_cache(4)(
-            lambda key: Unknowns.of(readings[np.frombuffer(key, np.intp)], pieces)
+            lambda key: Unknowns.of(readings[np.frombuffer(key, np.intp)], domain)
         )
         self._counts = np.full(len(readings.values), -1)  # Of branches; −1 until worked out.
+
+    @cached_property
+    def extrapolated(self) -> Mask:
+        coef, values = self.readings.average.most_probable.mean, self.readings.values
+        heights = chebyshev.chebval(monotone_edges(coef, -1, 1), coef)
+        rounding = 64 * np.finfo(float).eps * np.abs(coef).sum()
+        return np.asarray((values < heights.min() - rounding) | (values > heights.max() + rounding))
 
     def solve(self, entries: Integers) -> Unknowns:
         unknowns = self._solve(entries.astype(np.intp).tobytes())
@@ -209,12 +229,48 @@ class _Solver:
             return _Positions(unknowns.posterior, unknowns.number[place], self.box)
 
         def draw(count: int, rng: np.random.Generator) -> Array:
-            quantiles = Distribution(marginals, flat.shape, _BLOCK).ppf
-            return np.asarray(quantiles(rng.uniform(size=(count, len(flat)))))
+            distinct, place = np.unique(flat, return_inverse=True)
+            return self._draw(distinct, count, rng)[:, place]
 
         return Inverse(
             marginals, entries.shape, _BLOCK, self.axis, draw, _solver=self, _entries=entries
         )
+
+    def _draw(self, entries: Integers, count: int, rng: np.random.Generator) -> Array:
+        """Joint draws of x, (count, entries), by a copula that keeps each reading's posterior.
+
+        Each draw simulates new readings from one curve, at the median of every branch. Where one
+        comes out high on a rising branch, the x behind the actual reading is low by the same rank.
+        """
+        draws = np.full((count, len(entries)), np.nan)
+        table = [
+            (block.start + reading, branch.probability, branch.increasing)
+            for block, unknowns in self.each_block(entries)
+            for reading in range(len(unknowns.number))
+            for branch in unknowns.branches(reading)
+        ]
+        if not table:
+            return draws
+        owner, share, rising = map(np.array, zip(*table, strict=True))
+        present, first = np.unique(owner, return_index=True)
+        below = np.append(0, share.cumsum()[:-1])
+        below = (below - below[first][present.searchsorted(owner)]).clip(0, 1)
+        medians = self._quantiles(entries[owner], (below + share / 2)[None])[0]
+        ranks = self.readings.simulate_ranks(entries[owner], medians, count, rng)
+        probability = below + share * np.where(rising, 1 - ranks, ranks)
+        # Which branch a reading is on does not depend on the others.
+        luck = np.arange(len(present)) + rng.uniform(size=(count, len(present)))
+        chosen = (present.searchsorted(owner) + below).searchsorted(luck, side="right") - 1
+        draws[:, present] = self._quantiles(
+            entries[present], np.take_along_axis(probability, chosen, 1)
+        )
+        return draws
+
+    def _quantiles(self, entries: Integers, probability: Array) -> Array:
+        """On this axis as floats, for each row of `probability`, which has one column per entry."""
+        # Entry by entry, so that each block of readings is solved only once.
+        numbers = replace(self.result(entries[:, None]), _axis=Axis("x"))
+        return np.asarray(Distribution.ppf(numbers, probability.T.clip(0, 1)).T)
 
     def branches(self, unknowns: Unknowns, reading: int) -> tuple[Branch, ...]:
         def branch(span: UnitBranch) -> Branch:

@@ -1,5 +1,6 @@
 """New observations: the curve plus its noise."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,6 +9,7 @@ from bayespoly._data.axes import Axis
 from bayespoly._data.points import NewPoints
 from bayespoly._data.uncertainty import NewNoise
 from bayespoly._model.state import State
+from bayespoly._posterior.average import Average
 from bayespoly._posterior.contract import Posterior, Sample
 from bayespoly._posterior.distribution import Band, Distribution, Marginals
 from bayespoly._posterior.empirical import Empirical
@@ -20,17 +22,19 @@ from bayespoly._types import Array, Data, Index
 def predictive(state: State, x: Data, sigma: Data, weights: Data) -> Distribution:
     points = NewPoints.read(state.variables, x)
     noise = NewNoise.read(state.noise.stated, state.variables, points, sigma, weights)
-    return spread_over(points, _predictive(state, points.rows, noise))
+    found = new_observations(state.average, points.rows, noise)
+    return spread_over(points, replace(found, _axis=state.variables.response_axis()))
 
 
 def observation_band(state: State, x: Data, level: float, sigma: Data, weights: Data) -> Band:
     points = NewPoints.read(state.variables, x)
     noise = NewNoise.read(state.noise.stated, state.variables, points, sigma, weights)
     if (noise.values != noise.values[:1]).any():
-        return Band(*map(points.fill, _predictive(state, points.rows, noise).interval(level)))
+        ends = new_observations(state.average, points.rows, noise).interval(level)
+        return Band(*map(points.fill, ends))
 
     def distribution(at: Array) -> Distribution:
-        return _predictive(state, at, noise[: len(at)])
+        return new_observations(state.average, at, noise[: len(at)])
 
     return Curve(state).pointwise_band(distribution, points, level)
 
@@ -52,9 +56,7 @@ def noise_size(state: State, x: Data) -> Distribution:
     return spread_over(given, Distribution(marginals, (len(points),), 2**18 // DRAWS, axis, sizes))
 
 
-def _predictive(state: State, points: Array, noise: NewNoise) -> Distribution:
-    average, axis = state.average, state.variables.response_axis()
-
+def new_observations(average: Average, points: Array, noise: NewNoise) -> Distribution:
     def draw(count: int, rng: np.random.Generator) -> Array:
         rows, new = average.design.matrix(points), noise.at(points)
 
@@ -70,7 +72,7 @@ def _predictive(state: State, points: Array, noise: NewNoise) -> Distribution:
             average.design.matrix(points[index]), noise[index].at(points[index])
         )
 
-    return Distribution(marginals, (len(points),), average.block, axis, draw)
+    return Distribution(marginals, (len(points),), average.block, _draw=draw)
 
 
 def _sizes(rows: Array, new: NewNoise, part: Posterior, sample: Sample) -> Array:

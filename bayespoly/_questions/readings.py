@@ -12,10 +12,14 @@ from bayespoly._numerics.arrays import blocks
 from bayespoly._posterior.average import Average
 from bayespoly._posterior.contract import Posterior
 from bayespoly._posterior.mixture import Mixture, log_average, t_cdf, t_logpdf
+from bayespoly._posterior.student import project
+from bayespoly._questions.observation import new_observations
 from bayespoly._questions.polynomials import unit_basis
-from bayespoly._types import Array, Index, Integers, Mask
+from bayespoly._types import Array, Index, Integers
 
 _STEPS = 1024
+#: The step of a finite difference.
+_NUDGE = 2.0**-16
 _TINY = 1e-300
 
 
@@ -47,9 +51,9 @@ class Readings:
         """The number of σ beyond which at most this probability is left."""
         return float(-special.stdtrit(self._typical.dof.min(), tail))
 
-    def explained(self, which: Integers, at: Array, tail: float) -> Mask:
-        """Whether at least `tail` of the readings at that x would lie beyond this one."""
-        result, reach = np.zeros(len(at), bool), self.reach(tail)
+    def tail(self, which: Integers, at: Array, least: float) -> Array:
+        """The share of readings at that x that lie beyond this one. Below `least` it may be 0."""
+        result, reach = np.zeros(len(at)), self.reach(least)
         for block, first, place in self._grouped(which, at):
             observed, values = (
                 self._observed(which[first], at[first])[place],
@@ -59,7 +63,7 @@ class Readings:
                 (np.abs(values - observed.loc) <= reach * observed.scale).any(axis=0)
             )
             below = observed[close].cdf(values[close])
-            result[block[close]] = np.minimum(below, 1 - below) >= tail
+            result[block[close]] = np.minimum(below, 1 - below)
         return result
 
     def log_density(self, which: Integers, at: Array) -> Array:
@@ -74,6 +78,33 @@ class Readings:
             else:
                 result[block] = self._observed(which[first], at[first])[place].logpdf(values)
         return result
+
+    def sensitivity(self, which: Integers, at: Array) -> Array:
+        """How fast the quantile of the predictive distribution that holds the reading moves with x.
+
+        It is the curve's slope, plus the widening of the band at the reading's place in it. The
+        slope's standard error is added in quadrature, since a curve that may be flat may not be.
+        """
+        result = np.empty(len(at))
+        for block, first, place in self._grouped(which, at):
+            here, there = (
+                self._observed(which[first], at[first] + step)[place] for step in (0, _NUDGE)
+            )
+            result[block] = here.quantile_shift(there, self.values[which[block]]) / _NUDGE
+        best = self.average.most_probable
+        return np.hypot(
+            result, project(self.matrix(at) @ self._derivative, best.mean, best.root)[1]
+        )
+
+    def simulate_ranks(
+        self, which: Integers, x: Array, count: int, rng: np.random.Generator
+    ) -> Array:
+        """The cdf of simulated readings, (count, readings), at x in the user's own scale.
+
+        Each row of them comes from one curve.
+        """
+        simulated = new_observations(self.average, x[:, None], self.noise[which])
+        return np.asarray(simulated.cdf(simulated.rvs(count, rng)))
 
     def _grouped(self, which: Integers, at: Array) -> Iterator[tuple[Integers, Integers, Integers]]:
         """Group the entries that share x and noise, and so a predictive distribution.

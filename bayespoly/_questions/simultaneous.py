@@ -87,7 +87,7 @@ class _Exceedance:
         if is_line:
             shapes = [shape * _line_overshoot(shape) for shape in shapes]
         else:
-            overshoot = _box_overshoot(errors(average.parts[average.weights.argmax()]), grid, rng)
+            overshoot = _box_overshoot(errors(average.most_probable), grid, rng)
             shapes = [shape * overshoot for shape in shapes]
         directions = [
             _unit_rows(rng.standard_normal((int(_DIRECTIONS * weight) + 64, shape.shape[1])))

@@ -14,6 +14,8 @@ from bayespoly._posterior.average import Average
 from bayespoly._posterior.contract import Posterior
 from bayespoly._posterior.piecewise import Piecewise
 from bayespoly._posterior.student import project
+from bayespoly._questions.box import Box
+from bayespoly._questions.extrapolation import log_prior, search_outward, steps_to_horizon
 from bayespoly._questions.polynomials import Polynomials, monotone_edges
 from bayespoly._questions.readings import Readings
 from bayespoly._types import Array, Integers, Mask
@@ -41,7 +43,7 @@ class MonotonePieces:
 
     @classmethod
     def of(cls, average: Average, lower: float, upper: float) -> "MonotonePieces":
-        parts = tuple(average.parts[i] for i in np.argsort(-average.weights))
+        parts = tuple(average.parts[i] for i in np.argsort(-average.weights, kind="stable"))
         coef = np.zeros((average.design.size, len(parts)))
         for number, part in enumerate(parts):
             coef[: len(part.mean), number] = part.mean
@@ -54,10 +56,37 @@ class MonotonePieces:
         """The ends of the most probable curve's pieces, in rising order."""
         return np.append(self.ends[0, self.curve == 0], self.ends[1, -1])
 
+    def heights(self, edges: Array) -> Array:
+        """The most probable curve's values."""
+        return self.curves.at(np.zeros(len(edges), int), edges)
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """Where x may lie: between two ends, and beyond those that the user left open."""
+
+    #: For the lower and the upper side, the end and then the steps outward from it.
+    steps: tuple[Array, Array]
+    #: These reach as far as the steps.
+    pieces: MonotonePieces
+
+    @classmethod
+    def of(cls, average: Average, box: Box) -> "Domain":
+        ends = zip(box.interval("inverse"), box.stated[:, 0], strict=True)
+        lower, upper = (
+            np.array([e]) if stated else steps_to_horizon(average, e) for e, stated in ends
+        )
+        return cls((lower, upper), MonotonePieces.of(average, lower[-1], upper[-1]))
+
+    @cached_property
+    def edges(self) -> Array:
+        """The two ends, and the most probable curve's turning points between them."""
+        return np.unique(self.pieces.edges.clip(self.steps[0][0], self.steps[1][0]))
+
     @cached_property
     def heights(self) -> Array:
-        """The curves' values at the `ends`."""
-        return np.array([self.curves.at(self.curve, end) for end in self.ends])
+        """That curve's values at the edges."""
+        return self.pieces.heights(self.edges)
 
 
 class UnitBranch(NamedTuple):
@@ -73,29 +102,39 @@ class UnitBranch(NamedTuple):
 class Unknowns:
     """The posteriors for a batch of readings, and how they divide among branches."""
 
-    pieces: MonotonePieces
+    domain: Domain
+    #: The ends of each reading's uniform prior, (2, readings).
+    bounds: Array
     #: The number of each reading's density in `posterior`; −1 if it is out of range.
     number: Integers
     posterior: Piecewise | None
-    #: Both have shape (readings, pieces of the most probable curve).
+    #: Both have shape (readings, pieces between the domain's edges).
     probability: Array
     is_branch: Mask
 
     @classmethod
-    def of(cls, readings: Readings, pieces: MonotonePieces) -> "Unknowns":
-        count, values = len(pieces.edges) - 1, readings.values[:, None]
-        crossed = (pieces.heights.min(0) <= values) & (values <= pieces.heights.max(0))
-        explains = crossed[:, :count] | _comes_near(readings, pieces, ~crossed[:, :count])
-        (in_range,) = np.nonzero(explains.any(axis=1))
-        number, probability = np.full(len(values), -1), np.zeros(explains.shape)
+    def of(cls, readings: Readings, domain: Domain) -> "Unknowns":
+        crossed = _between(readings.values[:, None], domain.heights[:-1], domain.heights[1:])
+        explains = crossed | _comes_near(readings, domain, ~crossed)
+        # The search goes on past an end if its piece explains the reading, or if no piece does.
+        unexplained = ~explains.any(axis=1) & np.isfinite(readings.values)
+        bounds = domain.edges[[0, -1], None].repeat(len(crossed), axis=1)
+        for side, steps in zip((0, -1), domain.steps, strict=True):
+            (which,) = np.nonzero(explains[:, side] | unexplained)
+            if len(which) and len(steps) > 1:
+                end, passes = search_outward(readings[which], steps)
+                bounds[side, which] = np.where(passes | explains[which, side], end, steps[0])
+                crossed[which, side] |= passes
+        (in_range,) = np.nonzero((explains | crossed).any(axis=1))
+        number, probability = np.full(len(crossed), -1), np.zeros(explains.shape)
         number[in_range] = np.arange(len(in_range))
         posterior = None
         if len(in_range):
-            posterior = _integrate(readings[in_range], pieces, crossed[in_range])
-            piece = pieces.edges[1:-1].searchsorted(posterior.lower, side="right")
+            posterior = _integrate(readings[in_range], domain, bounds[:, in_range])
+            piece = domain.edges[1:-1].searchsorted(posterior.lower, side="right")
             np.add.at(probability, (in_range[posterior.owner], piece), posterior.mass)
-        is_branch = crossed[:, :count] | (probability >= np.where(explains, *_LEAST_BRANCH))
-        return cls(pieces, number, posterior, probability, is_branch)
+        is_branch = crossed | (probability >= np.where(explains, *_LEAST_BRANCH))
+        return cls(domain, bounds, number, posterior, probability, is_branch)
 
     def branches(self, reading: int) -> list[UnitBranch]:
         """The reading's branches. They share out the whole range, and so all the probability."""
@@ -104,27 +143,32 @@ class Unknowns:
             return []
         starts = np.append(0, (branches[:-1] + branches[1:] + 1) // 2)
         probability = np.add.reduceat(self.probability[reading], starts)
-        edges = self.pieces.edges[[*starts, -1]]
-        rising = np.less(*self.pieces.heights[:, branches])
+        edges = self.domain.edges[[*starts, -1]]
+        edges[[0, -1]] = self.bounds[:, reading]
+        rising = np.diff(self.domain.heights)[branches] > 0
         columns = (probability / probability.sum(), edges[:-1], edges[1:], rising)
         return list(map(UnitBranch, *(column.tolist() for column in columns)))
 
 
-def _comes_near(readings: Readings, pieces: MonotonePieces, asked: Mask) -> Mask:
+def _between(values: Array, first: Array, second: Array) -> Mask:
+    return (np.minimum(first, second) <= values) & (values <= np.maximum(first, second))
+
+
+def _comes_near(readings: Readings, domain: Domain, asked: Mask) -> Mask:
     """Whether some x of a piece explains a reading, for the pairs that are `asked`."""
     which, piece = np.nonzero(asked & np.isfinite(readings.values)[:, None])
-    near, best = np.zeros_like(asked), pieces.parts[0]
+    near, best = np.zeros_like(asked), readings.average.most_probable
     if not len(which):
         return near
     # Only the ends are tried, and the x at which the curve's doubt brings it nearest.
-    grid = np.linspace(pieces.edges[:-1], pieces.edges[1:], 17, axis=1)
+    grid = np.linspace(domain.edges[:-1], domain.edges[1:], 17, axis=1)
     rows = readings.matrix(grid.ravel())
     loc, scale = (m.reshape(grid.shape)[piece] for m in project(rows, best.mean, best.root))
     scale = scale + readings.scatter(best, which, grid[piece, 8])[:, None] + 1e-300
     with np.errstate(over="ignore"):
         nearest = (np.abs(readings.values[which, None] - loc) / scale).argmin(axis=1)
     tried = np.concatenate([grid[piece, column] for column in (0, nearest, -1)])
-    explained = readings.explained(np.tile(which, 3), tried, _LEAST_TAIL)
+    explained = readings.tail(np.tile(which, 3), tried, _LEAST_TAIL) >= _LEAST_TAIL
     near[which, piece] = explained.reshape(3, -1).any(axis=0)
     return near
 
@@ -138,33 +182,38 @@ class _Peaks(NamedTuple):
     width: Array
     #: The reading's scatter about the curve there.
     scale: Array
+    #: The piece's ends within the reading's bounds, (2, peaks).
+    ends: Array
 
 
-def _integrate(readings: Readings, pieces: MonotonePieces, crossed: Mask) -> Piecewise:
-    """The posteriors, given which of the pieces take each reading's value."""
-    peaks, each = _peaks(readings, pieces, crossed), np.arange(len(crossed))
+def _integrate(readings: Readings, domain: Domain, bounds: Array) -> Piecewise:
+    """The posteriors, each between its own bounds."""
+    pieces, ends = domain.pieces, domain.edges[[0, -1]]
+    peaks, each = _peaks(readings, pieces, bounds), np.arange(len(readings.values))
     owners, cuts = _cuts(readings, pieces, peaks, _needed(peaks, len(pieces.edges) - 1))
     # The curve's doubt grows outward from the data, and so do the cuts that all readings share.
-    edges = pieces.edges
-    outward = 2.0 ** np.arange(np.log2(max(np.abs(edges).max(), 1)))
-    shared = np.append(edges, np.clip([-outward, outward], edges[0], edges[-1]))
+    outward = 2.0 ** np.arange(np.log2(max(np.abs(bounds).max(), 1)))
+    shared = np.concatenate([pieces.edges, -outward, outward]).clip(*bounds[..., None])
     # No density can be resolved more finely than rounding in the curve's values leaves it.
     rounding = 8 * _EPSILON * (np.abs(pieces.curves.coef[:, 0]).sum() + np.abs(readings.values))
     finest = np.minimum.reduceat(peaks.scale, peaks.reading.searchsorted(each))
     return Piecewise.between(
-        readings.log_density,
-        np.append(owners, each.repeat(len(shared))),
-        np.append(cuts, np.tile(shared, len(each))),
+        lambda which, at: readings.log_density(which, at) + log_prior(readings, ends, which, at),
+        np.append(owners, each.repeat(shared.shape[1])),
+        np.append(cuts, shared),
         _TOLERANCE + rounding / np.maximum(finest, rounding + 1e-300),
     )
 
 
-def _peaks(readings: Readings, pieces: MonotonePieces, crossed: Mask) -> _Peaks:
+def _peaks(readings: Readings, pieces: MonotonePieces, bounds: Array) -> _Peaks:
     """The peak on every piece of the most probable curve, and on the others' where they cross."""
+    curves, ends = pieces.curves, pieces.ends[:, None].clip(*bounds[..., None])
+    heights = curves.at(np.resize(pieces.curve, ends.size), ends.ravel()).reshape(ends.shape)
+    crossed = _between(readings.values[:, None], *heights) & (ends[0] < ends[1])
     which, piece = np.nonzero(crossed | (pieces.curve == 0))
-    curves, curve, crosses = pieces.curves, pieces.curve[piece], crossed[which, piece]
-    values, ends = readings.values[which], pieces.ends[:, piece]
-    gaps = np.abs(pieces.heights[:, piece] - values)
+    curve, crosses = pieces.curve[piece], crossed[which, piece]
+    values, ends = readings.values[which], ends[:, which, piece]
+    gaps = np.abs(heights[:, which, piece] - values)
     position = np.where(gaps[0] < gaps[1], ends[0], ends[1])
     position[crosses] = curves.solve(curve[crosses], values[crosses], *ends[:, crosses])
     scale = np.empty(len(which))
@@ -176,9 +225,9 @@ def _peaks(readings: Readings, pieces: MonotonePieces, crossed: Mask) -> _Peaks:
     with np.errstate(over="ignore"):
         sharpness = slope / change + np.sqrt(bend / change)
     # Where the slope and the bend both vanish, the cuts start wide and halving finds the peak.
-    width = 1 / np.maximum(sharpness, 4 / np.minimum(np.ptp(pieces.edges), 2))
+    width = 1 / np.maximum(sharpness, 4 / np.minimum(np.ptp(bounds, axis=0)[which], 2))
     width = np.maximum(width, 2 * _EPSILON * np.maximum(np.abs(position), 1))
-    return _Peaks(which, piece, position, width, scale)
+    return _Peaks(which, piece, position, width, scale, ends)
 
 
 def _needed(peaks: _Peaks, count: int) -> Integers:
@@ -196,7 +245,7 @@ def _cuts(
 ) -> tuple[Integers, Array]:
     """The cuts about the needed peaks, with the reading that each belongs to."""
     which, piece = peaks.reading[needed], peaks.piece[needed]
-    width, (lower, upper) = peaks.width[needed, None], pieces.ends[:, piece, None]
+    width, (lower, upper) = peaks.width[needed, None], peaks.ends[:, needed, None]
     steps = 1 + int(np.arcsinh(((upper - lower) / width).max() / 2) / _GROWTH)
     angles = _GROWTH * np.arange(-steps, steps + 1)
     # Rounded to a power of two near their spacing, cuts are shared by readings, and so is work.

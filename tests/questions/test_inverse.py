@@ -88,9 +88,8 @@ def test_any_precision_and_heavy_tails(noise, count):
     grid = 0.5 + noise * np.sinh(np.linspace(-1, 1, 40_001) * np.arcsinh(0.5 / noise))
     density = fit.predictive(grid).pdf(0.75)
     cdf = cumulative_trapezoid(density, grid, initial=0)
-    assert_allclose(
-        np.interp(fit.inverse(0.75).ppf(SHARES), grid, cdf / cdf[-1]), SHARES, atol=2e-5
-    )
+    found = fit.inverse(0.75, bounds=(0, 1))
+    assert_allclose(np.interp(found.ppf(SHARES), grid, cdf / cdf[-1]), SHARES, atol=2e-5)
 
 
 @pytest.mark.parametrize("exact", [False, True])
@@ -153,7 +152,7 @@ def test_branches_weigh_in_by_their_flatness():
 def test_crossings_match_the_roots_of_whole_curves(wave, level):
     grid = np.linspace(0, 1, 1001)
     crossings = np.diff(wave.curve(grid).rvs(10_000, seed=1) > level).mean(axis=0)
-    found = wave.inverse(level, exact=True)
+    found = wave.inverse(level, bounds=(0, 1), exact=True)
     assert_allclose(found.expected_crossings, crossings.sum(), atol=0.03)
     assert_allclose(found.cdf(grid[1:]), crossings.cumsum() / crossings.sum(), atol=0.015)
 
@@ -164,7 +163,7 @@ def test_root_at_an_exact_point():
 
 
 def test_bad_readings_do_not_fail_the_rest():
-    found = LINE.inverse([1.0, 3.0, np.nan, -np.inf, 1e300, 0.5])
+    found = LINE.inverse([1.0, 3.0, np.nan, -np.inf, 1e300, 0.5], bounds=(0, 1))
     assert_array_equal(found.out_of_range, [False, True, True, True, True, False])
     with pytest.warns(UserWarning, match="4 of 6 readings are out of range"):
         median = found.median()
@@ -184,11 +183,51 @@ def test_together_or_alone_is_the_same(wave, readings, exact):
 
 def test_shapes_and_draws():
     readings = np.linspace(0.2, 1.8, 2100).reshape(3, 700)
-    found = LINE.inverse(readings)
+    found = LINE.inverse(readings, bounds=(0, 1))
     assert_allclose(LINE.predict(found.median()), readings, atol=2e-3)
     assert LINE.inverse([]).interval().lower.shape == (0,)
     assert_array_equal(found[0, 0].ppf([0, 1]), [0, 1])
     assert stats.kstest(found[1, 5].rvs(2000, seed=0), found[1, 5].cdf).pvalue > 0.01
+
+
+@pytest.mark.parametrize("options", [{"exact": True}, {"replicates": 100}, {}])
+@pytest.mark.parametrize("slope", [2, -2])
+def test_joint_draws_have_the_covariance_of_the_delta_method(options, slope):
+    fit, x = bp.fit(X, slope * X + 0.05 * NOISE, 1, prior=FLAT), np.array([0.05, 0.8, 0.82, 1.3])
+    rows = np.vander(x, 2, increasing=True)
+    noise = 0 if "exact" in options else fit.noise_std**2 / options.get("replicates", 1)
+    expected = (rows @ fit.cov @ rows.T + noise * np.eye(4)) / fit.coef[1] ** 2 * 28 / 26
+    draws = fit.inverse(fit.predict(x), **options).rvs(10_000, seed=0)
+    contrasts = np.vstack([np.eye(4), np.diff(np.eye(4), axis=0)])
+    variances = np.diag(contrasts @ expected @ contrasts.T)
+    assert_allclose((draws @ contrasts.T).var(axis=0), variances, rtol=0.06)
+
+
+@quietly
+@pytest.mark.parametrize("sampled", [False, True])
+def test_joint_draws_keep_each_distribution(wave, as_draws, sampled):
+    found = (as_draws(wave, 1000) if sampled else wave).inverse([0.5, np.nan, 1.0, -0.05, 0.5])
+    draws = found.rvs(2000, seed=0)
+    assert np.isnan(draws[:, 1]).all()
+    for entry in (0, 2, 3, 4):
+        assert stats.kstest(draws[:, entry], found[entry].cdf).pvalue > 0.002
+    assert_array_equal(*found[[2, 2]].rvs(5, seed=0).T)
+    assert np.isnan(found[1].rvs())
+    assert found.rvs(0).shape == (0, 5)
+
+
+def test_two_rising_and_falling_roots_move_with_the_curve():
+    fit = bp.fit(X, 1 - 4 * (X - 0.5) ** 2 + 0.02 * NOISE, 2, prior=FLAT)
+    draws = fit.inverse([0.5, 0.51], exact=True).rvs(4000, seed=0)
+    left, right = (draws < 0.5).all(axis=1), (draws > 0.5).all(axis=1)
+    assert_allclose([left.mean(), right.mean()], 0.25, atol=0.03)
+    assert min(np.corrcoef(draws[side].T)[0, 1] for side in (left, right)) > 0.99
+
+
+def test_dates_are_drawn_as_dates():
+    dates = np.datetime64("2024-01-01") + np.arange(30)
+    draws = bp.fit(dates, np.arange(30) + 0.01 * NOISE).inverse([10, 20]).rvs(3, seed=0)
+    assert (abs(draws - dates[[10, 20]]) < np.timedelta64(2, "h")).all()
 
 
 @pytest.mark.parametrize("size", [1e-200, 1e200])
@@ -203,7 +242,9 @@ def test_units_change_nothing(size, exact):
 @quietly
 def test_dates_come_back_as_dates():
     dates = np.datetime64("2024-01-01") + np.arange(30)
-    found = bp.fit(dates, np.arange(30) + 0.01 * NOISE).inverse([10, 99], exact=True)
+    fit = bp.fit(dates, np.arange(30) + 0.01 * NOISE)
+    assert abs(fit.inverse(40).median() - (dates[0] + 40)) < np.timedelta64(1, "h")
+    found = fit.inverse([10, 99], bounds=dates[[0, -1]], exact=True)
     assert abs(found.median()[0] - dates[10]) < np.timedelta64(1, "h")
     assert np.isnat(found.median()[1])
     assert found.branches[0][0].bounds == (dates[0], dates[-1])
@@ -218,7 +259,7 @@ def test_sampled_fit_agrees_with_the_closed_form(wave, as_draws, options):
     assert_allclose(sampled.cdf(exact.ppf(SHARES)), SHARES, atol=0.015)
 
 
-def test_condensing_keeps_the_answer_of_all_the_draws(wave, as_draws):
+def test_thinning_keeps_the_answer_of_all_the_draws(wave, as_draws):
     dof = 2 + np.random.default_rng(0).gamma(2, 2, 2000)
     sampled, grid = as_draws(wave, 2000, noise_dof=dof), np.linspace(0.3, 0.7, 401)
     cdf = cumulative_trapezoid(sampled.predictive(grid).pdf(0), grid, initial=0)
