@@ -9,8 +9,10 @@ from bayespoly._fit import Fit, fit
 from bayespoly._model.selection import Selection
 from bayespoly._posterior.distribution import Band, Distribution
 from bayespoly._questions.calculus import Derivative
+from bayespoly._questions.detection import DetectionLimits
 from bayespoly._questions.extremum import Extremum, Position
 from bayespoly._questions.inverse import Branch, Inverse
+from bayespoly._report.centred import Centred
 from bayespoly._report.summary import Summary
 
 if TYPE_CHECKING:
@@ -24,7 +26,9 @@ __version__ = "0.1.0"
 __all__ = [
     "Band",
     "Branch",
+    "Centred",
     "Derivative",
+    "DetectionLimits",
     "Diagnostics",
     "Distribution",
     "Extremum",

@@ -20,11 +20,14 @@ from bayespoly._posterior.distribution import Band, Distribution
 from bayespoly._questions import calculus, extremum
 from bayespoly._questions.calculus import Derivative
 from bayespoly._questions.curve import Curve
+from bayespoly._questions.detection import DetectionLimits, detection_limits
 from bayespoly._questions.draws import DRAWS
 from bayespoly._questions.extremum import Extremum
 from bayespoly._questions.inverse import Inverse, inverse
 from bayespoly._questions.observation import noise_size, observation_band, predictive
 from bayespoly._report import storage
+from bayespoly._report.centred import Centred
+from bayespoly._report.export import export
 from bayespoly._report.summary import Summary, summarise
 from bayespoly._types import Array, Data, Missing, Seed
 from bayespoly.priors import Prior
@@ -100,6 +103,14 @@ class Fit:
         self._state.variables.only_axis("polynomial")
         centre, radius = self._state.design.centre[0], self._state.design.radius[0]
         return Chebyshev(self._state.posterior.mean, domain=[centre - radius, centre + radius])
+
+    @property
+    def centred(self) -> Centred:
+        """`origin`, `scale`, and `coef` and `cov` in powers of (x − origin) / scale.
+
+        Use these in other programs: raw powers cancel where x is far from 0.
+        """
+        return Centred(self._state)
 
     def coef_interval(self, level: float = 0.95) -> Band:
         """The interval of each coefficient, as `(lower, upper)`."""
@@ -278,7 +289,8 @@ class Fit:
         y : array_like
             One reading, or an array of separate readings, each with its own x.
         bounds : (lower, upper), optional
-            Where x may lie; by default, and for an end that is None, as far as the data reach.
+            Where x may lie. By default, and for an end that is None, it may lie beyond the data,
+            as far as the curve says anything.
         sigma, weights : array_like, optional
             The known σ, or the weight, of a single reading. By default it has the fit's own noise.
             One of them is needed after a fit that had them per point.
@@ -292,7 +304,7 @@ class Fit:
         Returns
         -------
         Inverse
-            A distribution that also has `branches`, `ambiguous` and `out_of_range`.
+            A distribution that also has `extrapolated`, `out_of_range`, `ambiguous` and `branches`.
 
         Examples
         --------
@@ -305,6 +317,41 @@ class Fit:
         [1.2, 5.4]
         """
         return inverse(self._state, y, bounds, sigma, weights, replicates, exact)
+
+    def detection_limits(
+        self,
+        alpha: float = 0.01,
+        beta: float | None = None,
+        k: float = 3,
+        *,
+        sigma: Data = None,
+        weights: Data = None,
+        replicates: int = 1,
+    ) -> DetectionLimits:
+        """The `decision`, `detection` and `quantification` limits of DIN 32645 and ISO 11843.
+
+        Parameters
+        ----------
+        alpha, beta : float
+            The probabilities of finding analyte in a blank, which is x = 0, and of missing it at
+            the detection limit. By default `beta` is `alpha`.
+        k : float
+            At the quantification limit, the interval of level 1 − `alpha` is x ± x / k.
+        sigma, weights : float or callable, optional
+            The known σ, or the weight, of a single reading, or a function that gives it for an
+            array of x. One of them is needed after a fit that had them per point.
+        replicates : int
+            How many readings of a sample are averaged.
+        """
+        return detection_limits(self._state, alpha, beta, k, sigma, weights, replicates)
+
+    def export(self, language: Literal["python", "c", "excel"], name: str = "curve") -> str:
+        """Source text that gives the values of `predict`, in centred Horner form.
+
+        Python and C get a function called `name`. Excel gets a formula of the cell A1, and of B1
+        and so on for further inputs.
+        """
+        return export(self._state, language, name)
 
     def summary(self) -> Summary:
         """The equation, the coefficients, the noise and the degree, as text for people."""

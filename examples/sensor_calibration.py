@@ -32,6 +32,7 @@ for truth, reading, pressure in zip(truths, readings, pressures, strict=True):
     else:
         lower, upper = pressure.interval()
         answer = f"{pressure.median():.1f} kPa, 95% interval {lower:.1f} to {upper:.1f}"
+        answer += ", extrapolated" if pressure.extrapolated else ""
     print(f"{reading:.3f} V: {answer} (truly {truth:.0f})")
 
 repeats = measure(np.full(8, 455.0))
