@@ -28,7 +28,8 @@ def client():
 
 @pytest.fixture
 def cluster(client):
-    with dask.config.set(scheduler=client.get):
+    # By name, since a worker that restarts is sent the configuration, and a client cannot be.
+    with client.as_current(), dask.config.set(scheduler="distributed"):
         yield client
 
 
