@@ -13,6 +13,7 @@ from bayespoly._questions.detection import DetectionLimits
 from bayespoly._questions.extremum import Extremum, Position
 from bayespoly._questions.inverse import Branch, Inverse
 from bayespoly._report.centred import Centred
+from bayespoly._report.noise import NoiseModel
 from bayespoly._report.summary import Summary
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ __all__ = [
     "Fit",
     "Fits",
     "Inverse",
+    "NoiseModel",
     "Position",
     "SampledFit",
     "Selection",

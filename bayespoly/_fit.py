@@ -10,12 +10,12 @@ from bayespoly._data.containers import is_chunked
 from bayespoly._data.observations import observe
 from bayespoly._data.options import Degrees, check_choice, read_whole
 from bayespoly._diagnostics import Diagnostics, diagnose, findings
-from bayespoly._model.chunks import reduce_chunks
-from bayespoly._model.copies import without_copies
+from bayespoly._model.chunks import solve_chunks
 from bayespoly._model.model import Model
 from bayespoly._model.selection import Selection
 from bayespoly._model.state import State
 from bayespoly._model.stream import updated
+from bayespoly._noise.parts import NoiseOption
 from bayespoly._posterior.distribution import Band, Distribution
 from bayespoly._questions import calculus, extremum
 from bayespoly._questions.calculus import Derivative
@@ -28,8 +28,9 @@ from bayespoly._questions.observation import noise_size, observation_band, predi
 from bayespoly._report import storage
 from bayespoly._report.centred import Centred
 from bayespoly._report.export import export
+from bayespoly._report.noise import NoiseModel
 from bayespoly._report.summary import Summary, summarise
-from bayespoly._types import Array, Data, Missing, Seed
+from bayespoly._types import Array, Data, Integers, Missing, Seed
 from bayespoly.priors import Prior
 
 if TYPE_CHECKING:
@@ -81,6 +82,15 @@ class Fit:
     def noise_std(self) -> float:
         """The noise's standard deviation, for a point of average precision."""
         return self._state.posterior.noise
+
+    @property
+    def noise_model(self) -> NoiseModel:
+        """What was learnt about the noise: its `parts`, their `probability` and their `sizes`."""
+        return NoiseModel.of(self._state)
+
+    def outliers(self) -> Integers:
+        """The rows that the fit discounts, as positions in the arrays that were passed."""
+        return self._state.noise.discounted
 
     @property
     def log_evidence(self) -> float:
@@ -404,7 +414,7 @@ class Fit:
         state = updated(
             self._state, x, y, missing, sigma=sigma, weights=weights, noise_cov=noise_cov
         )
-        state.warn()
+        state.warn(since=self._state.seen)
         return replace(self, _state=state)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -430,6 +440,7 @@ def fit(
     *,
     prior: Prior | None = None,
     degree_prior: Data = None,
+    noise: NoiseOption = None,
     sigma: Data = None,
     weights: Data = None,
     noise_cov: Data = None,
@@ -450,8 +461,13 @@ def fit(
         `bp.priors.Smooth()`, the default; `Gaussian(...)`; or `Flat()`.
     degree_prior : array_like, optional
         One weight per candidate. By default proportional to 1 / (degree + 1).
+    noise : str or list of str, optional
+        "auto", the default under `Smooth`, lets the evidence choose among the parts "shared",
+        "correlated", "varying", "outliers", "excess", "skewed" and "negligible". "plain", the
+        default under other priors, takes the noise exactly as stated, or else as independent and of
+        one size. A part's name, or a list of names, assumes those and learns their sizes.
     sigma : float or array_like, optional
-        The known standard deviation of the noise. It is never rescaled.
+        The known standard deviation of the noise. It stands unless the data clearly scatter more.
     weights : array_like, optional
         Relative precisions, proportional to 1 / variance. A zero drops its row.
     noise_cov : array_like, shape (n, n), optional
@@ -473,7 +489,7 @@ def fit(
     >>> fit.degree, fit.coef.round(1)
     (2, array([ 1. ,  2. , -0.3]))
     """
-    model = Model.read(degree, prior, degree_prior)
+    model = Model.read(degree, prior, degree_prior, noise)
     options = {"sigma": sigma, "weights": weights, "noise_cov": noise_cov}
     state = solve(x, y, model, through=through, missing=missing, **options)
     state.warn()
@@ -483,7 +499,6 @@ def fit(
 def solve(x: Data, y: Data, model: Model, *, through: Data = None, **options: Any) -> State:
     """The closed form for the user's data. `options` are those of `observe`."""
     if is_chunked(x) or is_chunked(y):
-        stream = reduce_chunks(x, y, model, **options)
-        return stream.solve(model.passing(through, stream.variables))
-    data = without_copies(observe(x, y, **options), model)
+        return solve_chunks(x, y, model, through, **options)
+    data = observe(x, y, **options)
     return State.solve(data, model.passing(through, data.variables))

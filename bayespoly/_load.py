@@ -5,14 +5,12 @@ import os
 from bayespoly._fit import Fit
 from bayespoly._model.method import Method
 from bayespoly._report import storage
-from bayespoly._report.document import Document
 from bayespoly._sampling.fit import SampledFit, Sampling
 from bayespoly.least_squares import DescentFit, RidgeFit, SelectedFit
 from bayespoly.least_squares._descent import Descent
 from bayespoly.least_squares._ordinary import LeastSquares
 from bayespoly.least_squares._ridge import RidgeRegression
 from bayespoly.least_squares._select import ByCriterion
-from bayespoly.priors import PRIORS
 
 #: Each method of fitting, with the class of its fits.
 _FITS: dict[type[Method], type[Fit]] = {
@@ -31,10 +29,5 @@ def load(path: str | os.PathLike[str]) -> Fit:
     The file is only data: loading it runs no code. A truncated, foreign or newer file raises
     `ValueError`.
     """
-    state = storage.read(path, PRIORS, _method)
+    state = storage.read(path, _FITS)
     return _FITS[type(state.method)](state)
-
-
-def _method(document: Document) -> type[Method]:
-    by_name = {method.name: method for method in _FITS}
-    return ByCriterion if "criterion" in document["details"] else by_name[document["method"]]

@@ -13,6 +13,7 @@ from bayespoly._data.containers import check_indexes
 from bayespoly._data.options import Degrees
 from bayespoly._data.units import is_quantity, magnitude_of
 from bayespoly._fit import Fit, fit
+from bayespoly._noise.parts import NoiseOption
 from bayespoly._types import Array, Data
 from bayespoly.priors import Prior
 
@@ -24,7 +25,7 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
 
     Parameters
     ----------
-    degree, prior, degree_prior, through
+    degree, prior, degree_prior, noise, through
         As for `bp.fit`.
 
     Attributes
@@ -52,11 +53,13 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
         *,
         prior: Prior | None = None,
         degree_prior: Data = None,
+        noise: NoiseOption = None,
         through: Data = None,
     ) -> None:
         self.degree = degree
         self.prior = prior
         self.degree_prior = degree_prior
+        self.noise = noise
         self.through = through
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support.data import Q, T, wave
 
 import bayespoly as bp
-from bayespoly._report.storage import VERSION
+from bayespoly._report.document import VERSION
 
 SAVED = Path(__file__).parent / "saved"
 EXPECTED = json.loads((SAVED / "expected.json").read_text())
@@ -98,7 +98,7 @@ def test_a_failed_save_leaves_the_old_file_whole(path, monkeypatch):
         (lambda data: data.replace(b'"posteriors"', b'"other"'), "missing: 'posteriors'"),
         (lambda data: data.replace(b'"mean": [', b'"mean": [1, '), "shape"),
         (lambda data: data.replace(b'"Smooth"', b'"os.system"'), "unknown or missing"),
-        (lambda data: data.replace(b'"version": 1', b'"version": 999'), "newer.*Upgrade"),
+        (lambda data: data.replace(b'"version": 2', b'"version": 999'), "newer.*Upgrade"),
         (lambda data: b'{"a": 1}', "not a bayespoly fit"),
         (lambda data: b"[1, 2]", "not a bayespoly fit"),
         (lambda data: b"x,y\n1,2\n", "not a bayespoly fit"),

@@ -41,17 +41,20 @@ class Observations:
     kept: Mask | None = None
     #: Further per-point arguments, by name, for the same rows.
     extra: Mapping[str, Array] = field(default_factory=dict)
-    #: How many of the dropped rows were exact copies of others.
-    copies: int = 0
 
     @property
     def rows(self) -> Integers:
         """Each point's position in the user's arrays."""
         return np.arange(len(self.y)) if self.kept is None else np.flatnonzero(self.kept)
 
+    @property
+    def length(self) -> int:
+        """That of the user's arrays."""
+        return len(self.y if self.kept is None else self.kept)
+
     def only(self, chosen: Mask) -> "Observations":
         """Some of the points, whose noise must be independent. Precisions keep their scale."""
-        kept = np.zeros(len(self.y) if self.kept is None else len(self.kept), dtype=bool)
+        kept = np.zeros(self.length, dtype=bool)
         kept[self.rows[chosen]] = True
         precision = self.noise.precision
         noise = replace(self.noise, precision=None if precision is None else precision[chosen])
@@ -196,3 +199,10 @@ def _usable_rows(columns: list[Column], count: int, missing: Missing) -> Mask | 
     remedy = "Pass missing='drop' to leave those rows out."
     gaps = [gap for c in columns if (gap := c.gaps(missing == "drop", remedy)) is not None]
     return ~reduce(np.logical_or, gaps) if gaps else None
+
+
+def name_rows(rows: Integers, most: int) -> str:
+    """Such as "row 3", or "rows 3, 8 and 12 more"."""
+    names = list(map(str, rows[:most].tolist()))
+    names += [f"{len(rows) - most:,} more"] * (len(rows) > most)
+    return f"row {names[0]}" if len(rows) == 1 else f"rows {', '.join(names[:-1])} and {names[-1]}"

@@ -48,7 +48,7 @@ def _judge(scatter: Scatter, row: int) -> Stray | None:
     data, rest = scatter.data, _refit(scatter, scatter.sample[scatter.sample != row])
     average, y, precision = rest.average, data.y[[row]], data.noise.precision
     own = np.ones(1) if precision is None else precision[[row]]
-    noise = NewNoise(1 / np.sqrt(own))
+    noise = NewNoise(1 / np.sqrt(own)).at(data.x[[row]])
     predicted = average.observed(average.design.matrix(data.x[[row]]), noise)
     below = predicted.cdf(y).item()
     lower, middle, upper = (predicted.ppf(p).item() for p in (0.16, 0.5, 0.84))

@@ -1,6 +1,7 @@
 """All that a Gaussian likelihood knows about the data, in a size that does not grow with them."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,13 +9,15 @@ import numpy as np
 
 from bayespoly._engine.reduction import reduce, widen
 from bayespoly._noise.rows import Rows
-from bayespoly._numerics.arrays import spread_sample, unit_for
+from bayespoly._numerics.arrays import blocks, spread_sample, unit_for
 from bayespoly._numerics.qr import stack, triangle
 from bayespoly._terms.design import Design
-from bayespoly._types import Array
+from bayespoly._types import Array, Mask
 
 #: Rows taken at a time, which bounds the extra memory.
 _CHUNK = 2**20
+#: How many earlier rows the correlated noise of a block is conditioned on.
+CONTEXT = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,18 +46,19 @@ class Factor:
     levels: Array | None = None
 
     @classmethod
-    def of(cls, rows: Rows, design: Design) -> "Factor":
+    def of(cls, rows: Rows, design: Design, context: Mask | None = None) -> "Factor":
+        """Rows marked as `context` are counted elsewhere, and only inform the others' noise."""
         offset = float(rows.y[0 if rows.precision is None else rows.precision.argmax()])
         unit = float(unit_for(max(rows.y.max(), -rows.y.min())))
         if rows.correlation is None:
             reduced = reduce(design, rows.x, rows.y, rows.precision, offset, unit)
         else:
-            columns = np.column_stack([design.matrix(rows.x), (rows.y - offset) / unit])
-            reduced = triangle(rows.whiten(columns))
+            counted = np.ones(len(rows), bool) if context is None else ~context
+            reduced = stack(map(triangle, _whitened(rows, design, offset, unit, counted)))
         return cls(
             design,
             *_split(reduced),
-            len(rows),
+            len(rows) - (0 if context is None else int(context.sum())),
             offset,
             unit,
             rows.known,
@@ -110,6 +114,18 @@ class Factor:
         reduced = _split(stack(map(on_common_terms, parts)))
         known = self.noise_known
         return Factor(design, *reduced, count, offset, unit, known, scale, log_precision, *distinct)
+
+
+def _whitened(
+    rows: Rows, design: Design, offset: float, unit: float, counted: Mask
+) -> Iterator[Array]:
+    """[design | y] under correlated noise, in blocks. Each is given the rows just before it, which
+    tell as much of its noise as all the earlier ones (Vecchia, 1988)."""
+    for block in blocks(len(rows), 2**14):
+        start = max(block.start - CONTEXT, 0)
+        part = rows[start : block.stop]
+        columns = np.column_stack([design.matrix(part.x), (part.y - offset) / unit])
+        yield part.whiten(columns)[block.start - start :][counted[block]]
 
 
 def count_distinct(points: Array, enough: int) -> tuple[int, Array | None]:

@@ -12,6 +12,7 @@ from bayespoly._data.uncertainty import read_spread
 from bayespoly._data.units import is_quantity, magnitude_of, strip, unit_of
 from bayespoly._many.fits import TOO_FEW, fit_many
 from bayespoly._model.model import Model
+from bayespoly._noise.parts import NoiseOption
 from bayespoly._types import Data, Missing
 from bayespoly.priors import Prior
 
@@ -29,6 +30,7 @@ _RESULTS = {
     "dof": float,
     "log_evidence": float,
     "count": int,
+    "outlier_count": int,
     "status": f"U{len(TOO_FEW)}",
 }
 
@@ -40,6 +42,7 @@ def fit_along(
     *,
     prior: Prior | None = None,
     degree_prior: Data = None,
+    noise: NoiseOption = None,
     sigma: Data = None,
     weights: Data = None,
     through: Data = None,
@@ -54,7 +57,7 @@ def fit_along(
     data : xarray.DataArray
     dim : str
         A dimension, or a one-dimensional coordinate, whose values are x.
-    degree, prior, degree_prior, through, missing, progress
+    degree, prior, degree_prior, noise, through, missing, progress
         As for `bp.fit_many`.
     sigma, weights : float, array_like or xarray.DataArray, optional
         One value, one for each x, or a DataArray that broadcasts against `data`.
@@ -66,7 +69,7 @@ def fit_along(
     xarray.Dataset
         `coef`, `stderr` and the interval from `lower` to `upper`, along a new dimension `power`,
         which runs to the highest candidate degree; the curves as `fitted`; and `degree`,
-        `noise_std`, `dof`, `log_evidence`, `count` and `status`, as in `Fits`.
+        `noise_std`, `dof`, `log_evidence`, `count`, `outlier_count` and `status`, as in `Fits`.
     """
     import xarray as xr
 
@@ -89,11 +92,11 @@ def fit_along(
     (axis,) = variables.axes
     if unit and through is not None:  # The blocks are bare, so their exact points must be too.
         through = [(axis.restore(at), y) for at, y in read_through(through, variables)]
-    highest = Model.read(degree, prior, degree_prior).highest_degree(1)
+    highest = Model.read(degree, prior, degree_prior, noise).highest_degree(1)
     if degree is None:
         highest = min(highest, len(x) + (0 if through is None else len(through)) - 1)
     options = {"prior": prior, "degree_prior": degree_prior, "through": through, "missing": missing}
-    options["progress"] = progress
+    options |= {"noise": noise, "progress": progress}
 
     arrays = {"Y": data}
     for name, value in (("sigma", sigma), ("weights", weights)):

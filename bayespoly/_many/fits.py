@@ -15,9 +15,11 @@ from bayespoly._data.uncertainty import NewNoise, Uncertainty
 from bayespoly._fit import Fit
 from bayespoly._many.bands import bands
 from bayespoly._many.batches import Batch, batches
+from bayespoly._many.screening import need_search
 from bayespoly._many.table import Table
 from bayespoly._model.model import Model
 from bayespoly._model.state import State
+from bayespoly._noise.parts import NoiseOption
 from bayespoly._numerics.arrays import blocks
 from bayespoly._posterior.distribution import Band
 from bayespoly._terms.design import Design
@@ -40,6 +42,8 @@ class Fits:
         In ascending powers, and zero past a series' own degree.
     terms : tuple of str
     noise_std, dof, log_evidence, count : ndarray, shape (series,)
+    outlier_count : ndarray of int, shape (series,)
+        How many rows each fit discounts. `fits[label].outliers()` names them.
     status : ndarray of str, shape (series,)
         "ok"; "too few points", with NaN for every result; or "no error bars", where least
         squares has exactly as many points as coefficients.
@@ -53,11 +57,14 @@ class Fits:
     dof: Array
     log_evidence: Array
     count: Integers
+    outlier_count: Integers
     status: NDArray[np.str_]
     _table: Table
     _model: Model
     #: For groups of series: their indices, basis and Chebyshev coefficients.
     _curves: list[tuple[Integers, Design, Array]]
+    #: The series whose noise was searched for, one at a time.
+    _searched: list[int]
 
     def __len__(self) -> int:
         return len(self.degree)
@@ -127,7 +134,11 @@ class Fits:
         for batch in _all_batches(self._table, self._model, progress=False):
             ends[..., batch.series] = bands(batch, points.rows, tail, noise, weighted)
         ends[..., self.status != OK] = np.nan
-        return Band(*map(points.fill, ends))
+        lower, upper = map(points.fill, ends)
+        for series in (each for each in self._searched if self.status[each] == OK):
+            own = self._fit(series).band(x, level, of=of, sigma=sigma, weights=weights)
+            lower[..., series], upper[..., series] = own
+        return Band(lower, upper)
 
     def __repr__(self) -> str:
         fitted = self.degree[self.degree >= 0]
@@ -143,6 +154,7 @@ def fit_many(
     *,
     prior: Prior | None = None,
     degree_prior: Data = None,
+    noise: NoiseOption = None,
     sigma: Data = None,
     weights: Data = None,
     through: Data = None,
@@ -156,7 +168,7 @@ def fit_many(
     ----------
     x : array_like, shape (n,) or (n, inputs)
     Y : array_like, shape (n, series)
-    degree, prior, degree_prior, through
+    degree, prior, degree_prior, noise, through
         As for `bp.fit`, and the same for every series.
     sigma, weights : array_like, optional
         One value, or shape (n,), (1, series) or (n, series).
@@ -177,13 +189,19 @@ def fit_many(
     >>> bp.fit_many(x, Y).degree
     array([1, 2])
     """
-    model = Model.read(degree, prior, degree_prior)
-    table = Table.read(x, Y, sigma, weights, missing, model, x_per_series)
+    model = Model.read(degree, prior, degree_prior, noise)
+    table = Table.read(x, Y, sigma, weights, missing, x_per_series)
     fits = _collect(table, model.passing(through, table.shared.variables), progress)
     if rising := np.count_nonzero(model.still_rising(fits.degree, table.shared.x.shape[1])):
         warnings.warn(
             f"For {rising:,} series the evidence is still rising at the highest degree tried by "
             "default. Pass higher candidates as degree=range(...).",
+            stacklevel=2,
+        )
+    if model.noise is None and (discounting := np.count_nonzero(fits.outlier_count)):
+        warnings.warn(
+            f"The fits of {discounting:,} series discount some rows as outliers; see "
+            "outlier_count. To count every row in full, pass noise='plain'.",
             stacklevel=2,
         )
     return fits
@@ -201,9 +219,9 @@ def _all_batches(table: Table, model: Model, progress: bool) -> Iterator[Batch]:
 
 
 def _collect(table: Table, model: Model, progress: bool) -> Fits:
-    degree = np.full(len(table), -1)
+    degree, outliers = np.full(len(table), -1), np.zeros(len(table), int)
     noise_std, dof, log_evidence = np.full((3, len(table)), np.nan)
-    curves, powers = [], []
+    curves, powers, searched = [], [], []
     for batch in _all_batches(table, model, progress):
         best = batch.selection.best
         for candidate in np.unique(best):
@@ -211,29 +229,37 @@ def _collect(table: Table, model: Model, progress: bool) -> Fits:
             series, conditioned = batch.series[members], batch.condition(candidate, members)
             moments, (mean, root) = conditioned.moments(), conditioned.in_powers()
             design = batch.problem.design.up_to(int(batch.selection.degrees[candidate]))
-            degree[series], noise_std[series], dof[series] = (
-                design.degree,
-                moments.noise,
-                moments.dof,
-            )
+            degree[series], noise_std[series] = design.degree, moments.noise
+            dof[series] = moments.dof
             log_evidence[series] = batch.selection.log_evidence[members, candidate]
-            curves.append((series, design, moments.mean))
+            alone = need_search(table, model, series, design, moments, batch.noise_scale[members])
+            curves.append((series[~alone], design, moments.mean[~alone]))
             with np.errstate(over="ignore"):  # As in Design.to_powers.
-                powers.append((series, np.array([mean, np.hypot.reduce(root, axis=2)])))
+                both = np.array([mean, np.hypot.reduce(root, axis=2)])
+            powers.append((series[~alone], both[:, ~alone]))
+            for index in series[alone].tolist():
+                fit = Fit(State.solve(table.observations(index), model))
+                degree[index], dof[index] = fit.degree, fit.dof
+                log_evidence[index], outliers[index] = fit.log_evidence, len(fit.outliers())
+                errors = fit.stderr if fit.dof else np.zeros_like(fit.coef)
+                noise_std[index] = fit.noise_std if fit.dof else 0
+                curves.append((np.array([index]), fit._state.design, fit._state.best.mean[None]))
+                powers.append((np.array([index]), np.array([[fit.coef], [errors]])))
+                searched.append(index)
 
     asked = model.prior.candidates(model.degrees, table.shared.x.shape[1]) or (0,)
     design = Polynomial.spanning(table.shared.x, max(int(degree.max()), *asked))
     coef, stderr = both = np.zeros((2, len(table), design.size))
-    for series, found in powers:
+    for series, found in (each for each in powers if len(each[0])):
         both[:, series, : found.shape[2]] = found
     both[:, degree < 0] = stderr[dof == 0] = noise_std[dof == 0] = np.nan
     status = np.where(degree < 0, TOO_FEW, np.where(dof == 0, NO_ERROR_BARS, OK))
     count = np.concatenate([table.block(s).present.sum(axis=1) for s in table.slices()])
-    arrays: Any = degree, coef, stderr, noise_std, dof, log_evidence, count, status
+    arrays: Any = degree, coef, stderr, noise_std, dof, log_evidence, count, outliers, status
     for array in arrays:
         array.flags.writeable = False
     terms = design.labels(table.shared.variables.names)
     return Fits(
-        degree, coef, stderr, terms, noise_std, dof, log_evidence, count, status, table, model,
-        curves,
+        degree, coef, stderr, terms, noise_std, dof, log_evidence, count, outliers, status, table,
+        model, curves, searched,
     )  # fmt: skip

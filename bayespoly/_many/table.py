@@ -25,10 +25,8 @@ from bayespoly._data.options import check_choice
 from bayespoly._data.uncertainty import NoiseKind, at_most_one, read_sigma
 from bayespoly._data.units import Unit
 from bayespoly._data.variables import Variables
-from bayespoly._model.copies import Repeats
-from bayespoly._model.model import Model
 from bayespoly._numerics.arrays import blocks
-from bayespoly._types import Array, Data, Mask, Missing
+from bayespoly._types import Array, Data, Index, Mask, Missing
 
 _BLOCK_VALUES = 2**21
 _MAX_COPIED = 2**22
@@ -56,8 +54,6 @@ class Table:
     noise: Array
     #: Of each series, if `values` is too large to copy and so is still the caller's array.
     checksums: NDArray[np.uint64] | None
-    #: One for all the series, or one for each if they have their own x.
-    repeats: tuple[Repeats | None, ...]
     #: The x of each series, in the shape of `values`. Then `shared.x` only spans their range.
     own_x: Array | None = None
     #: The number that labelled each series, or None; empty if none did.
@@ -65,7 +61,7 @@ class Table:
 
     @classmethod
     def read(
-        cls, x: Data, y: Data, sigma: Data, weights: Data, missing: Missing, model: Model,
+        cls, x: Data, y: Data, sigma: Data, weights: Data, missing: Missing,
         x_per_series: bool | None = None,
     ) -> "Table":  # fmt: skip
         at_most_one(sigma=sigma, weights=weights)
@@ -79,13 +75,11 @@ class Table:
         shared, own_x = (_read_own_x if x_per_series else _read_x)(x, values.shape, missing)
         kind, noise, weight_unit = _read_noise(sigma, weights, values.shape, missing, unit)
         variables = replace(shared.variables, response_unit=unit, weight_unit=weight_unit)
-        each_x = [shared.x] if own_x is None else own_x.T[..., None]
-        repeats = tuple(Repeats.of(points, kind, model) for points in each_x)
         labels, small = labels_of(y), values.size <= _MAX_COPIED
         return cls(
             replace(shared, variables=variables), values.copy() if small else values,
             None if labels is None else tuple(map(str, labels)), missing, kind, noise,
-            None if small else _checksums(values), repeats, own_x, numbers_among(labels or ()),
+            None if small else _checksums(values), own_x, numbers_among(labels or ()),
         )  # fmt: skip
 
     def find(self, key: object) -> int:
@@ -109,7 +103,7 @@ class Table:
     def slices(self) -> list[slice]:
         return blocks(len(self), _BLOCK_VALUES // len(self.values))
 
-    def block(self, series: slice) -> Block:
+    def block(self, series: Index) -> Block:
         values = self.values[:, series]
         if self.checksums is not None and (self.checksums[series] != _checksums(values)).any():
             raise ValueError("Y has been overwritten since these fits were made. Fit it again.")
@@ -133,18 +127,7 @@ class Table:
                 present[kept],
                 spread if len(spread) == 1 else spread[kept],
             )
-        if any(self.repeats) and (copies := self._copies(series, y.T, present.T).T).any():
-            y, present = np.where(copies, 0, y), present & ~copies
         return Block(y.T, present.T, spread.T)
-
-    def _copies(self, series: slice, y: Array, present: Mask) -> Mask:
-        if self.own_x is None and self.repeats[0] is not None:
-            return self.repeats[0].copies(y, present)
-        found = np.zeros(y.shape, dtype=bool)
-        for row, repeats in enumerate(self.repeats[series]):
-            if repeats is not None:
-                found[row] = repeats.copies(y[row, None], present[row, None])[0]
-        return found
 
     def observations(self, index: int) -> Observations:
         """One series, as `bp.fit` would have read it, but with dates counted as for all."""

@@ -6,13 +6,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from bayespoly._engine.conditioned import Conditioned
 from bayespoly._engine.factor import Factor
 from bayespoly._engine.problem import Problem
 from bayespoly._model.model import Model
-from bayespoly._model.selection import PLAUSIBLE_ODDS, Selection
+from bayespoly._model.selection import PLAUSIBLE_ODDS, Selection, prior_weights
 from bayespoly._noise.noise import Noise
 from bayespoly._posterior.contract import Posterior
 from bayespoly._posterior.student import closed_form
@@ -51,6 +50,15 @@ class Family:
     @cached_property
     def problem(self) -> Problem:
         return Problem.of(self.factor, self.model.through)
+
+    @cached_property
+    def marginal(self) -> tuple[float, int]:
+        """The log evidence averaged over the degrees, and the most probable of them."""
+        degrees, logs = np.array(list(self.log_evidence)), list(self.log_evidence.values())
+        weights = prior_weights(degrees, self.model.degree_prior)
+        with np.errstate(divide="ignore"):
+            joint = np.log(weights / weights.sum()) + logs
+        return float(np.logaddexp.reduce(joint)), int(degrees[joint.argmax()])
 
     def conditioned(self, degree: int) -> Conditioned:
         if degree not in self.solved:
@@ -109,7 +117,7 @@ def plausible_candidates(families: Sequence[Family], selection: Selection) -> li
     degrees = selection.degrees[selection.plausible].tolist()
     probability = selection.probability[None, selection.plausible]
     if len(families) > 1:
-        probability = probability * softmax(_log_joint(families, degrees), axis=0)
+        probability = probability * _normalised(_log_joint(families, degrees))
     enough = probability >= PLAUSIBLE_ODDS * probability.max(axis=0)
     found = [
         Candidate(families[i], degrees[k], float(probability[i, k]))
@@ -117,6 +125,11 @@ def plausible_candidates(families: Sequence[Family], selection: Selection) -> li
     ]
     best = selection.degrees[selection.best]
     return sorted(found, key=lambda each: (each.degree != best, -each.probability))
+
+
+def _normalised(logs: Array) -> Array:
+    """Summed in rising order, so that the families' order changes no digit."""
+    return np.exp(logs - np.logaddexp.reduce(np.sort(logs, axis=0)))
 
 
 def _log_joint(families: Sequence[Family], degrees: list[int]) -> Array:

@@ -2,11 +2,11 @@
 
 import re
 from collections import ChainMap
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,19 +18,51 @@ from bayespoly._data.containers import (
     name_of,
     without_labels,
 )
-from bayespoly._data.observations import NoRows, observe
+from bayespoly._data.observations import NoRows, Observations, observe
 from bayespoly._data.units import magnitude_of, strip, unit_of
+from bayespoly._data.variables import Variables
+from bayespoly._model.candidates import Candidate, Family
+from bayespoly._model.inference import extended, learn, learns_noise
 from bayespoly._model.model import Model
-from bayespoly._model.stream import Stream
-from bayespoly._types import Data
+from bayespoly._model.state import State
+from bayespoly._model.stream import Stream, days_between_origins, from_memory
+from bayespoly._noise.learning import Estimate
+from bayespoly._noise.noise import Noise
+from bayespoly._noise.rows import Rows
+from bayespoly._numerics.arrays import blocks
+from bayespoly._types import Data, Integers
+from bayespoly.priors._smooth import Smooth
 
 _FAN_IN = 8
+_EXTREMES = 4
+#: Until the chunks' lengths are known, their rows are labelled from multiples of this.
+_STRIDE = 2**40
 
 
-def reduce_chunks(x: Data, y: Data, model: Model, **options: Any) -> Stream:
-    """`options` are those of `observe`."""
-    from dask import delayed
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What the first pass learns of some chunks."""
 
+    stream: Stream | None
+    #: How many rows each chunk has, and how many of them all can be fitted.
+    lengths: tuple[int, ...]
+    count: int
+    #: For each chunk, the rows that lie farthest from its own curve, and its variables.
+    extremes: tuple[tuple[Rows, Variables], ...] = ()
+
+    def merge(self, later: "Survey") -> "Survey":
+        stream = self.stream or later.stream
+        if self.stream and later.stream:
+            stream = self.stream.merge(later.stream)
+        lengths, extremes = self.lengths + later.lengths, self.extremes + later.extremes
+        return Survey(stream, lengths, self.count + later.count, extremes)
+
+
+def solve_chunks(x: Data, y: Data, model: Model, through: Data, **options: Any) -> State:
+    """One pass gives the plain factor and a pilot. Only noise that is not plain needs a second.
+
+    `options` are those of `observe`.
+    """
     if options.get("noise_cov") is not None:
         raise ValueError("noise_cov ties all rows together, so it cannot be used with Dask input.")
     if isinstance(x, dict):
@@ -44,14 +76,21 @@ def reduce_chunks(x: Data, y: Data, model: Model, **options: Any) -> Stream:
         arguments[name] = strip(data, y_unit, name) if name == "sigma" else magnitude_of(data)
     per_row = {n: data for n, data in arguments.items() if n in ("x", "y") or depth(data)}
     shared = {name: value for name, value in arguments.items() if name not in per_row}
-    level = [
-        delayed(_reduce_chunk)(index, start, model, chunk, **shared)
-        for index, (start, chunk) in enumerate(_aligned(per_row))
-    ]
-    while len(level) > 1:
-        level = [delayed(_merge)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
-    stream: Stream | None = level[0].compute()
-    if stream is None:
+    chunks = _aligned(per_row)
+
+    def each_chunk(work: Callable[[Observations, int], Survey]) -> Survey:
+        from dask import delayed
+
+        level = [
+            delayed(_read_chunk)(delayed(work, traverse=False), index, start, chunk, **shared)
+            for index, (start, chunk) in enumerate(chunks)
+        ]
+        while len(level) > 1:
+            level = [delayed(_merge)(*level[block]) for block in blocks(len(level), _FAN_IN)]
+        return cast(Survey, level[0].compute())
+
+    survey = each_chunk(partial(_survey, model))
+    if (stream := survey.stream) is None:
         raise NoRows("There are no rows to fit: every chunk is empty. Pass at least two points.")
     found = stream.variables
     axes = tuple(replace(axis, physical=x_unit or axis.physical) for axis in found.axes)
@@ -61,7 +100,49 @@ def reduce_chunks(x: Data, y: Data, model: Model, **options: Any) -> Stream:
         found, axes=axes, response=name_of(y, found.response), response_unit=y_unit,
         weight_unit=weight_unit,
     )  # fmt: skip
-    return replace(stream, variables=variables)
+    model, seen, count = model.passing(through, variables), sum(survey.lengths), survey.count
+    starts = np.cumsum([0, *survey.lengths])
+    probability: Mapping[str, float] = {}
+    if stream.memory is not None:
+        memory = stream.memory.relabelled(lambda label: starts[label // _STRIDE] + label % _STRIDE)
+        if memory.is_whole:
+            return from_memory(variables, memory.pilot, stream.noise, model, seen)
+        stream = replace(stream, memory=memory)
+        if learns_noise(model, model.design(memory.pilot.x), count):
+            learnt = learn(memory.pilot, stream.noise, model, variables)
+            estimate, probability = learnt.best.estimate, learnt.probability
+            far = [rows.moved(days_between_origins(found, own)) for rows, own in survey.extremes]
+            if estimate.noise.parts or extended(estimate, Rows.joined(far), model, count).parts:
+                known = round(count * len(estimate.noise.discounted) / len(memory.pilot))
+                whiten = partial(_whiten, model, estimate, found, starts, count, known)
+                stream = each_chunk(whiten).stream or stream
+    return replace(stream, variables=variables).solve(model, probability, seen, count)
+
+
+def _survey(model: Model, data: Observations, index: int) -> Survey:
+    rows, noise = Rows.of(data).moved(labels=index * _STRIDE), Noise.as_stated(data.noise)
+    stream = Stream.of(data.variables, rows, noise, model)
+    if model.noise == () or stream.factor is None:
+        return Survey(stream, (data.length,), len(rows))
+    farthest = np.arange(len(rows))
+    if len(rows) > _EXTREMES:
+        degrees = tuple(range(stream.factor.design.degree + 1))
+        family = Family.weigh(Model(Smooth(), degrees), noise, stream.factor)
+        best = Candidate(family, family.marginal[1], 1.0)
+        misses = np.abs(rows.y - best.design.evaluate(rows.x, best.mean)) * rows.weight
+        farthest = np.sort(misses.argpartition(-_EXTREMES)[-_EXTREMES:])
+    return Survey(stream, (data.length,), len(rows), ((rows[farthest], data.variables),))
+
+
+def _whiten(
+    model: Model, estimate: Estimate, variables: Variables, starts: Integers, count: int,
+    known: int, data: Observations, index: int,
+) -> Survey:  # fmt: skip
+    """A chunk under the noise that the pilot showed, without its blunders."""
+    rows = Rows.of(data).moved(days_between_origins(variables, data.variables), int(starts[index]))
+    noise = extended(estimate, rows, model, count, known)
+    stream = Stream.of(variables, rows, noise, model.without_through())
+    return Survey(stream, (data.length,), len(rows))
 
 
 def _aligned(given: Mapping[str, Data]) -> list[tuple[int | None, Any]]:
@@ -135,17 +216,18 @@ def _by_name(names: tuple[str, ...], *parts: Data) -> dict[str, Data]:
     return dict(zip(names, parts, strict=True))
 
 
-def _reduce_chunk(
+def _read_chunk(
+    work: Callable[[Observations, int], Survey],
     index: int,
     start: int | None,
-    model: Model,
     chunk: list[dict[str, Data]],
     **shared: Any,
-) -> Stream | None:
+) -> Survey:
+    arguments = ChainMap(*chunk, shared)
     try:
-        data = observe(**ChainMap(*chunk, shared))
+        data = observe(**arguments)
     except NoRows:
-        return None
+        return Survey(None, (len(arguments["y"]),), 0)
     except (TypeError, ValueError) as error:
         message = re.sub(
             r"at row (\d+)",
@@ -153,9 +235,8 @@ def _reduce_chunk(
             str(error),
         )
         raise type(error)(f"In chunk {index}: {message}") from None
-    return Stream.of(data, model)
+    return work(data, index)
 
 
-def _merge(*streams: Stream | None) -> Stream | None:
-    present = [stream for stream in streams if stream is not None]
-    return reduce(Stream.merge, present) if present else None
+def _merge(*surveys: Survey) -> Survey:
+    return reduce(Survey.merge, surveys)

@@ -16,6 +16,7 @@ from bayespoly._data.options import (
 from bayespoly._data.variables import Variables
 from bayespoly._engine.conditioned import Conditioned
 from bayespoly._engine.problem import Problem, TooFewPoints
+from bayespoly._noise.parts import NoiseOption, read_noise
 from bayespoly._terms.design import Design
 from bayespoly._terms.polynomial import Polynomial, count_terms
 from bayespoly._types import Array, Data, Integers
@@ -38,8 +39,17 @@ class Model:
     #: Rows of (inputs..., y) that the curve must pass through.
     through: Array = field(default_factory=lambda: np.empty((0, 0)))
 
+    #: The parts that the noise is assumed to have, or None to let the evidence choose.
+    noise: tuple[str, ...] | None = ()
+
     @classmethod
-    def read(cls, degree: Degrees, prior: Prior | None, degree_prior: Data = None) -> "Model":
+    def read(
+        cls,
+        degree: Degrees,
+        prior: Prior | None,
+        degree_prior: Data = None,
+        noise: NoiseOption = None,
+    ) -> "Model":
         if isinstance(prior, type) and issubclass(prior, Prior):
             raise TypeError(f"prior is a class. Call it: prior=bp.priors.{prior.__name__}().")
         if not isinstance(prior, Prior | None):
@@ -47,7 +57,29 @@ class Model:
                 "prior must be bp.priors.Smooth(), bp.priors.Gaussian(...) or bp.priors.Flat(), "
                 f"not {prior!r}."
             )
-        return cls(prior or Smooth(), read_degrees(degree), read_degree_prior(degree_prior))
+        prior = prior or Smooth()
+        parts = read_noise(prior.default_noise if noise is None else noise)
+        return cls(prior, read_degrees(degree), read_degree_prior(degree_prior), noise=parts)
+
+    def free(self, inputs: int) -> "Model":
+        """The default model, with at least this one's degrees: what the noise is learnt under."""
+        default = Model(Smooth(), None)
+        if self.screens_itself and not self.degrees:
+            return self
+        highest = max(self.prior.candidates(self.degrees, inputs) or (0,))
+        if highest <= default.highest_degree(inputs):
+            return default
+        return replace(default, degrees=tuple(range(highest + 1)))
+
+    @property
+    def screens_itself(self) -> bool:
+        """Whether this model's own residuals serve to show that the noise is as stated."""
+        plain = not len(self.through) and self.degree_prior is None
+        return plain and self.prior.default_noise == "auto"
+
+    def without_through(self) -> "Model":
+        degree_prior = self.degree_prior if self.degrees else None
+        return replace(self, through=self.through[:0], degree_prior=degree_prior)
 
     def highest_degree(self, inputs: int) -> int:
         """The degree to build the factor at: the highest that any amount of data could need."""

@@ -1,25 +1,27 @@
 """Everything that a fit holds, whichever method made it."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from bayespoly._data.observations import Observations
+from bayespoly._data.observations import Observations, name_rows
 from bayespoly._data.options import read_level
 from bayespoly._data.retained import Retained
 from bayespoly._data.variables import Variables
 from bayespoly._engine.factor import Factor
 from bayespoly._engine.problem import Problem
 from bayespoly._model.candidates import Candidate, Family, plausible_candidates, select_degree
-from bayespoly._model.copies import copies_note
+from bayespoly._model.inference import Inference, infer
 from bayespoly._model.method import Method
 from bayespoly._model.model import Model
+from bayespoly._model.pilot import Memory
 from bayespoly._model.selection import Selection
 from bayespoly._noise.noise import Noise
+from bayespoly._noise.rows import Rows
 from bayespoly._posterior.average import Average
 from bayespoly._posterior.contract import Posterior
 from bayespoly._posterior.distribution import Band
@@ -42,22 +44,38 @@ class State:
     powers_root: Array | None = None
     #: What the diagnostics found, if the fit was loaded and so cannot run them.
     findings: tuple[str, ...] = ()
+    #: The probability of each part of the noise, if it was searched for.
+    noise_probability: Mapping[str, float] = field(default_factory=dict)
+    #: By how many standard errors the data miss the exact points, if they contradict them.
+    conflict: float = 0.0
+    #: How many rows the user has passed in all, counting those that were dropped.
+    seen: int = 0
+    #: How many points were fitted, counting those that the noise model discounts or averages.
+    count: int = 0
+    #: For a stream that learns its noise.
+    memory: Memory | None = None
 
     @classmethod
     def of(
-        cls, variables: Variables, families: Sequence[Family], data: Observations | None = None
+        cls, variables: Variables, model: Model, found: Inference, data: Observations | None = None
     ) -> "State":
-        retained = None if data is None else Retained.of(data)
-        method = Method({} if data is None else copies_note(data))
-        selection = select_degree(families)
-        return cls(variables, families[0].model, tuple(families), selection, retained, method)
+        return cls(
+            variables,
+            model,
+            found.families,
+            select_degree(found.families),
+            None if data is None else Retained.of(data),
+            noise_probability=found.probability,
+            conflict=found.conflict,
+            seen=0 if data is None else data.length,
+            count=0 if data is None else len(data.y),
+        )
 
     @classmethod
     def solve(cls, data: Observations, model: Model) -> "State":
         """Weigh the candidates in closed form."""
-        noise = Noise.as_stated(data.noise)
-        factor = Factor.of(noise.rows(data), model.design(data.x))
-        return cls.of(data.variables, [Family.weigh(model, noise, factor)], data)
+        found = infer(Rows.of(data), Noise.as_stated(data.noise), model, data.variables)
+        return cls.of(data.variables, model, found, data)
 
     @cached_property
     def candidates(self) -> list[Candidate]:
@@ -185,13 +203,24 @@ class State:
         family = replace(self.best.family, posteriors={self.degree: posterior})
         return replace(self, families=(family,), **changes)
 
-    def warn(self) -> None:
-        """Raise the warnings of a new fit. To be called from the function that the user called."""
+    def warn(self, since: int = 0) -> None:
+        """Raise the warnings of a new fit, from the function that the user called.
+
+        The rows before `since` have had theirs.
+        """
         if self.still_rising:
             highest = self.factor.design.degree
             warnings.warn(
                 f"The evidence is still rising at degree {highest}, the highest tried by default. "
                 f"Pass {self.model.higher_degrees(highest, self.design.inputs)} to try more. If "
                 "the data have a jump, a kink or many cycles, a polynomial is the wrong model.",
+                stacklevel=3,
+            )
+        discounted = self.noise.discounted
+        if self.model.noise is None and len(new := discounted[discounted >= since]):
+            what = "an outlier" if len(new) == 1 else "outliers"
+            warnings.warn(
+                f"The fit discounts {name_rows(new, 8)} (counting from 0) as {what}, far off the "
+                "curve of the other points. To count every row in full, pass noise='plain'.",
                 stacklevel=3,
             )

@@ -1,68 +1,160 @@
 """Data that arrive in batches, held in a size that does not grow with them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from bayespoly._data.dates import days_between
-from bayespoly._data.observations import NoRows, Observations, observe
+from bayespoly._data.observations import NoRows, observe
 from bayespoly._data.uncertainty import Uncertainty
 from bayespoly._data.variables import Variables
 from bayespoly._engine.factor import Factor
-from bayespoly._model.candidates import Family
+from bayespoly._model.inference import conclude, discounting, extended, infer, learn, learns_noise
 from bayespoly._model.model import Model
+from bayespoly._model.pilot import Memory, pilot_of
+from bayespoly._model.search import estimate_of
 from bayespoly._model.state import State
 from bayespoly._noise.noise import Noise
+from bayespoly._noise.outliers import Outliers
+from bayespoly._noise.rows import Rows
+from bayespoly._noise.shared import Shared
 from bayespoly._types import Array, Data
 
 
 @dataclass(frozen=True, eq=False)
 class Stream:
-    """The factor of the rows so far, with what it takes to add more."""
+    """The factor of the rows so far, under their noise model, with what it takes to add more."""
 
     variables: Variables
     noise: Noise
-    factor: Factor
+    #: None if every row was discounted.
+    factor: Factor | None
+    memory: Memory | None = None
 
     @classmethod
-    def of(cls, data: Observations, model: Model) -> "Stream":
-        noise = Noise.as_stated(data.noise)
-        return cls(data.variables, noise, Factor.of(noise.rows(data), model.design(data.x)))
+    def of(
+        cls,
+        variables: Variables,
+        rows: Rows,
+        noise: Noise,
+        model: Model,
+        recent: Rows | None = None,
+    ) -> "Stream":
+        """The noise of the rows may be correlated with that of `recent` ones."""
+        learning = model.noise != () and rows.correlation is None
+        memory = Memory.of(rows, noise.discounted) if learning else None
+        design, fitted, context = model.design(rows.x), noise.apply(rows), None
+        if recent is not None and fitted.correlation is not None and rows.correlation is None:
+            fitted = noise.apply(Rows.joined([recent, rows]))
+            context = fitted.labels <= recent.labels[-1]
+            design = design.including(recent.x)
+        if not len(fitted) or (context is not None and context.all()):
+            return cls(variables, noise, None, memory)
+        return cls(variables, noise, Factor.of(fitted, design, context), memory)
 
-    def merge(self, other: "Stream") -> "Stream":
-        """Both data sets, with dates counted from the first in either."""
-        later = _days_between_origins(self.variables, other.variables)
-        pairs = zip(self.variables.axes, other.variables.axes, later, strict=True)
-        axes = tuple(a if days >= 0 else replace(a, origin=b.origin) for a, b, days in pairs)
-        variables = replace(self.variables, axes=axes)
-        mine, theirs = (
-            each.factor.shifted(_days_between_origins(variables, each.variables))
-            for each in (self, other)
-        )
-        factor, stated = mine.merge(theirs), self.noise.stated
-        if stated != other.noise.stated:
-            stated = Uncertainty("sigmas" if factor.noise_known else "weights", factor.noise_scale)
-        return Stream(variables, replace(self.noise, stated=stated), factor)
+    def counted_as(self, variables: Variables) -> "Stream":
+        """With dates counted from the origins of these variables."""
+        shift = days_between_origins(variables, self.variables)
+        factor = None if self.factor is None else self.factor.shifted(shift)
+        memory = None if self.memory is None else self.memory.moved(shift)
+        return Stream(variables, self.noise.shifted(shift), factor, memory)
 
-    def solve(self, model: Model) -> State:
-        factor = self.factor
+    def merge(self, later: "Stream") -> "Stream":
+        """Both data sets, under the later one's noise model, with the blunders of both."""
+        variables = earliest(self.variables, later.variables)
+        one, other = self.counted_as(variables), later.counted_as(variables)
+        factor, stated = one.factor or other.factor, other.noise.stated
+        if one.factor and other.factor:
+            factor = one.factor.merge(other.factor)
+        if one.noise.stated != stated:
+            scale = factor.noise_scale if factor and not other.noise.parts else stated.scale
+            stated = Uncertainty("sigmas" if stated.known else "weights", scale)
+        noise = discounting(replace(other.noise, stated=stated), one.noise.discounted)
+        memory = one.memory and other.memory and one.memory.merge(other.memory)
+        return Stream(variables, noise, factor, memory)
+
+    def solve(self, model: Model, probability: Mapping[str, float], seen: int, count: int) -> State:
+        factor, means = self.factor, None if self.memory is None else self.memory.means
+        assert factor is not None
+        if means is not None and Shared.name in self.noise.names:
+            factor = Factor.of(self.noise.apply(means), factor.design)
         if len(model.through):
             factor = factor.widened(factor.design.including(model.through[:, :-1]))
-        return State.of(self.variables, [Family.weigh(model, self.noise, factor)])
+        found = conclude(model, [(self.noise, factor, 0.0)], probability)
+        return replace(
+            State.of(self.variables, model, found), seen=seen, count=count, memory=self.memory
+        )
 
 
-def updated(state: State, x: Data, y: Data, missing: Any, **noise: Data) -> State:
-    """The fit to more data. `noise` holds the new points' `sigma`, `weights` and `noise_cov`."""
+def from_memory(variables: Variables, rows: Rows, noise: Noise, model: Model, seen: int) -> State:
+    """The fit of a stream all of whose rows are at hand, which is that of one array."""
+    stated = Uncertainty(noise.stated.kind, rows.scale)
+    found = infer(rows, Noise.as_stated(stated), model, variables)
+    state = State.of(variables, model, found)
+    return replace(
+        state, seen=seen, count=len(rows), memory=Memory.of(rows, state.noise.discounted)
+    )
+
+
+def updated(state: State, x: Data, y: Data, missing: Any, **given: Data) -> State:
+    """The fit to more data. `given` holds the new points' `sigma`, `weights` and `noise_cov`."""
     method, model, stated = state.method.updated(), state.model, state.noise.stated
     try:
-        data = observe(x, y, missing=missing, like=state.variables, **_matching(stated, noise))
+        data = observe(x, y, missing=missing, like=state.variables, **_matching(stated, given))
     except NoRows:
-        return state
-    batch = Stream.of(data, replace(model, through=model.through[:0]))
-    stream = Stream(state.variables, state.noise, state.factor).merge(batch)
-    shift = np.append(_days_between_origins(stream.variables, state.variables), 0)
-    return replace(stream.solve(replace(model, through=model.through + shift)), method=method)
+        return replace(state, seen=state.seen + int(np.size(y)))
+    variables, seen = earliest(state.variables, data.variables), state.seen + data.length
+    shift = days_between_origins(variables, state.variables)
+    if len(model.through):
+        model = replace(model, through=model.through + np.append(shift, 0))
+    rows = Rows.of(data).moved(days_between_origins(variables, data.variables), state.seen)
+    memory = state.memory
+    if memory is None and model.noise != () and (held := state.data) is not None:
+        memory = (
+            Memory.of(Rows.of(held), state.noise.discounted) if held.noise.root is None else None
+        )
+    old = Stream(state.variables, state.noise, state.factor, memory).counted_as(variables)
+    noise, probability, recent = Noise.as_stated(data.noise), state.noise_probability, None
+    count, known = state.count + len(rows), len(state.noise.discounted)
+
+    if old.memory is not None and rows.correlation is None:
+        if old.memory.is_whole:
+            if stated != noise.stated:
+                noise = Noise(Uncertainty("sigmas" if stated.known else "weights"))
+            rows = Rows.joined([old.memory.pilot, rows])
+            return replace(from_memory(variables, rows, noise, model, seen), method=method)
+        recent = old.memory.recent
+        if learns_noise(model, state.factor.design, count):
+            earlier = old.memory.pilot[np.flatnonzero(old.memory.pilot.labels < recent.labels[0])]
+            learnt = learn(Rows.joined([earlier, recent, pilot_of(rows)]), noise, model, variables)
+            noise = extended(learnt.best.estimate, rows, model, count, known)
+            old, probability = _rescaled(old, noise, learnt.best.rows.known), learnt.probability
+    elif model.noise != ():  # With no rows to learn from, the noise model carries over.
+        estimate = estimate_of(state.posterior, state.design.shifted(shift), old.noise, 0.0)
+        carried = extended(estimate, rows, model, count, known)
+        if len(carried.discounted) > max(len(rows) / 4, 2):  # Then it is the curve that is off.
+            carried = carried.without(Outliers.name)
+        noise = replace(carried, stated=noise.stated)
+    new = Stream.of(variables, rows, noise, model.without_through(), recent)
+    return replace(old.merge(new).solve(model, probability, seen, count), method=method)
+
+
+def _rescaled(old: Stream, noise: Noise, known: bool) -> Stream:
+    """Rows that are gone cannot be whitened again, but their noise can keep its mean log size."""
+    assert old.memory is not None and old.factor is not None
+    pilot = old.memory.pilot
+    ratios = noise.spread(pilot.x, pilot.spread) / old.noise.spread(pilot.x, pilot.spread)
+    scale = old.factor.noise_scale * float(np.exp(np.log(ratios).mean()))
+    return replace(old, factor=replace(old.factor, noise_scale=scale, noise_known=known))
+
+
+def earliest(first: Variables, second: Variables) -> Variables:
+    """The same variables, with dates counted from the first in either."""
+    pairs = zip(first.axes, second.axes, days_between_origins(first, second), strict=True)
+    axes = (a if days >= 0 else replace(a, origin=b.origin) for a, b, days in pairs)
+    return replace(first, axes=tuple(axes))
 
 
 def _matching(stated: Uncertainty, noise: dict[str, Data]) -> dict[str, Data]:
@@ -84,6 +176,6 @@ def _matching(stated: Uncertainty, noise: dict[str, Data]) -> dict[str, Data]:
     return noise
 
 
-def _days_between_origins(start: Variables, end: Variables) -> Array:
+def days_between_origins(start: Variables, end: Variables) -> Array:
     origins = ((a.origin, b.origin) for a, b in zip(start.axes, end.axes, strict=True))
     return np.array([0.0 if a is None or b is None else days_between(a, b) for a, b in origins])

@@ -1,5 +1,6 @@
 """Observations as the likelihood sees them, with the means to whiten their noise."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
@@ -84,6 +85,9 @@ class Rows:
     log_density: float = 0.0
     #: For each observation, the row that holds it, or −1. None if they are the observations.
     place: Integers | None = None
+    #: Each row's position in the user's arrays, and the number of readings that it is the mean of.
+    _labels: Integers | range | None = None
+    _repeats: Array | None = None
 
     @classmethod
     def of(cls, data: Observations) -> "Rows":
@@ -91,7 +95,29 @@ class Rows:
         noise, correlation = data.noise, None
         if noise.root is not None and noise.precision is not None:
             correlation = Dense(noise.root * np.sqrt(noise.precision)[:, None])
-        return cls(data.x, data.y, noise.precision, noise.scale, noise.known, correlation)
+        rows = cls(data.x, data.y, noise.precision, noise.scale, noise.known, correlation)
+        return rows if data.kept is None else replace(rows, _labels=data.rows)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        """One after another. Their noise must be independent, and of one sort."""
+        x, y, labels = (
+            np.concatenate([getattr(p, n) for p in parts]) for n in ("x", "y", "labels")
+        )
+        rows = cls(x, y, None, parts[0].scale, parts[0].known, _labels=labels)
+        if any(part._repeats is not None for part in parts):
+            rows = replace(rows, _repeats=np.concatenate([part.repeats for part in parts]))
+        if all(part.precision is None and part.scale == rows.scale for part in parts):
+            return rows
+        return rows.with_spread(np.concatenate([part.spread for part in parts]))
+
+    def moved(self, x: Array | float = 0.0, labels: int = 0) -> "Rows":
+        """With these added to x and to the labels."""
+        own = range(len(self)) if self._labels is None else self._labels
+        own = (
+            range(own.start + labels, own.stop + labels) if isinstance(own, range) else own + labels
+        )
+        return replace(self, x=self.x + x if np.any(x) else self.x, _labels=own)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -102,7 +128,34 @@ class Rows:
         if correlation is not None and len(y) < len(self):
             correlation = correlation[index]
         precision = None if self.precision is None else self.precision[index]
-        return Rows(x, y, precision, self.scale, self.known, correlation)
+        labels = self._labels
+        if labels is None or isinstance(labels, range):
+            labels = range(len(self)) if labels is None else labels
+            labels = labels[index] if isinstance(index, slice) else labels.start + index
+        else:
+            labels = labels[index]
+        repeats = None if self._repeats is None else self._repeats[index]
+        return Rows(
+            x, y, precision, self.scale, self.known, correlation, 0.0, None, labels, repeats
+        )
+
+    @property
+    def labels(self) -> Integers:
+        labels = range(len(self)) if self._labels is None else self._labels
+        return np.arange(labels.start, labels.stop) if isinstance(labels, range) else labels
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether the labels differ from the rows' own positions."""
+        return self._labels is not None
+
+    @property
+    def repeats(self) -> Array:
+        return np.ones(len(self)) if self._repeats is None else self._repeats
+
+    @property
+    def uncorrelated(self) -> "Rows":
+        return self if self.correlation is None else replace(self, correlation=None)
 
     @property
     def weight(self) -> Array:
@@ -144,10 +197,23 @@ class Rows:
         noise = Uncertainty.from_sigma(spread)
         return replace(self, precision=noise.precision, scale=noise.scale)
 
+    def pooled(self, level: Integers) -> "Rows":
+        """The weighted mean of the rows at each level, with their total precision."""
+        precision, first = self.weight**2, np.empty(level.max() + 1, np.intp)
+        first[level[::-1]] = np.arange(len(self))[::-1]
+        total, means = np.bincount(level, precision), self[first]
+        # Counted from a member, the mean of equal values is exact.
+        *x, y = (
+            column[first] + np.bincount(level, precision * (column - column[first][level])) / total
+            for column in (*self.x.T, self.y)
+        )
+        repeats = np.bincount(level, self.repeats)
+        return replace(means, x=np.array(x).T, y=y, precision=total, _repeats=repeats)
+
     def without(self, dropped: Mask) -> "Rows":
         """As if those rows had never been observed."""
         rest = self[np.flatnonzero(~dropped)]
-        if rest.precision is not None:
+        if rest.precision is not None and len(rest):
             rest = rest.with_spread(rest.spread)
         return self.becoming(rest, np.where(dropped, -1, (~dropped).cumsum() - 1))
 

@@ -42,11 +42,8 @@ class Curve:
 
     def predict(self, x: Data) -> Any:
         points = NewPoints.read(self.state.variables, x)
-        design, values = self.state.design, np.empty(len(points.rows))
-        coef = self._derive(design, self.state.best.mean)
-        for block in blocks(len(values), 2**17 // design.size):
-            values[block] = design.matrix(points.rows[block]) @ coef
-        return points.fill(values)
+        design = self.state.design
+        return points.fill(design.evaluate(points.rows, self._derive(design, self.state.best.mean)))
 
     def distribution(self, x: Data) -> Distribution:
         points = NewPoints.read(self.state.variables, x)

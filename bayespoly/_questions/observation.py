@@ -62,7 +62,9 @@ def new_observations(average: Average, points: Array, noise: NewNoise) -> Distri
 
         def observe(part: Posterior, sample: Sample) -> Array:
             curve = sample.coef @ rows[:, : sample.coef.shape[1]].T
-            errors = rng.standard_t(np.minimum(sample.noise_dof, 1e15)[:, None], curve.shape)
+            errors: Array = rng.standard_t(np.minimum(sample.noise_dof, 1e15)[:, None], curve.shape)
+            if (skewed := part.noise_model.shape) is not None:
+                errors = skewed.draw(curve.shape, rng)
             return curve + _sizes(rows, new, part, sample) * errors
 
         return average.simulate(count, rng, observe)

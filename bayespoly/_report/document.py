@@ -1,16 +1,14 @@
-"""A fit's state as plain JSON values, and back. docs/saving.md specifies the format.
-
-Fields are spelt out, not taken from the classes, so that the classes are free to change.
-"""
+"""A fit's state as plain JSON values, and back. docs/saving.md specifies the format."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayespoly._data.options import read_degrees, read_whole
+from bayespoly._data.options import read_degrees
 from bayespoly._data.uncertainty import Uncertainty
 from bayespoly._data.variables import Variables
 from bayespoly._engine.factor import Factor
@@ -19,130 +17,162 @@ from bayespoly._model.method import Method
 from bayespoly._model.model import Model
 from bayespoly._model.selection import Selection
 from bayespoly._model.state import State
-from bayespoly._noise.noise import Noise
+from bayespoly._noise.noise import Noise, Part
+from bayespoly._noise.parts import PARTS
 from bayespoly._posterior.contract import Posterior
 from bayespoly._posterior.draws import Draws
 from bayespoly._posterior.student import Interpolant, StudentT
 from bayespoly._report.equation import equation
 from bayespoly._terms.design import Design
-from bayespoly._terms.polynomial import Polynomial
+from bayespoly._terms.designs import DESIGNS
 from bayespoly._types import Array
-from bayespoly.priors import Prior
+from bayespoly.priors import PRIORS
 
+if TYPE_CHECKING:
+    from bayespoly._report.schema import SavedFamily, SavedPosterior
+
+VERSION = 2
 Document = dict[str, Any]
 
 
 def to_document(state: State) -> Document:
-    variables, factor, selection = state.variables, state.factor, state.selection
-    # The plausible degrees are all that bands need.
-    degrees, details = selection.degrees[selection.plausible].tolist(), asdict(state.method)
+    model, stated, best = state.model, state.noise.stated, state.best.family
+    results = asdict(state.method)
     document = {
         "method": state.method.name,
         "equation": equation(state),
-        "variables": variables.save(),
-        "prior": state.model.prior.save(),
-        "degrees": state.model.degrees,
-        "degree_prior": state.model.degree_prior,
-        "through": state.model.through,
-        "basis": {
-            "lower": factor.design.lower,
-            "upper": factor.design.upper,
-            "degree": factor.design.degree,
+        "variables": state.variables.save(),
+        "prior": model.prior.save(),
+        "degrees": model.degrees,
+        "degree_prior": model.degree_prior,
+        "through": model.through,
+        "conflict": state.conflict,
+        "noise": {
+            "assumed": model.noise,
+            "kind": stated.kind,
+            "scale": stated.scale,
+            "probability": state.noise_probability,
         },
-        "selection": {name: getattr(selection, name) for name in _SELECTION},
-        "posteriors": {str(d): state.best.family.posterior(d).save() for d in degrees},
+        "count": state.count,
+        "seen": state.seen,
+        "basis": best.factor.design,
+        "selection": vars(state.selection),
+        **_save_family(state, best),
+        "other_families": [_save_family(state, f) for f in state.families if f is not best],
         "powers": state.powers,
         "powers_root": state.powers_root,
-        "factor": {name: getattr(factor, name) for name in _FACTOR}
-        | {"noise_kind": state.noise.stated.kind},
-        "notes": details.pop("notes"),
-        "details": details | {"findings": state.findings},
+        "notes": results.pop("notes"),
+        "findings": state.findings,
+        "results": results,
     }
     return dict(_plain(document))
 
 
-def from_document(
-    document: Document,
-    priors: Mapping[str, type[Prior]],
-    methods: Callable[[Document], type[Method]],
-) -> State:
+def from_document(document: Document, version: int, methods: Iterable[type[Method]]) -> State:
     """Raises KeyError, TypeError or ValueError where the document is not as specified."""
-    variables = Variables.load(document["variables"])
-    inputs, span = len(variables.axes), document["basis"]
-    prior = dict(document["prior"])
-    degree_prior = document["degree_prior"]
-    model = Model.read(document["degrees"], priors[prior.pop("name")](**prior), degree_prior)
-    (degree,) = read_degrees(span["degree"]) or ()
-    design = Polynomial.of_degree(
-        _array(span["lower"], inputs), _array(span["upper"], inputs), degree
-    )
-    model = replace(model, through=_array(document["through"], -1, inputs + 1))
-    factor = _factor(document["factor"], design)
-    noise = Noise.as_stated(Uncertainty(document["factor"]["noise_kind"], factor.noise_scale))
+    from bayespoly._report import schema
 
-    degrees, *weighed = (document["selection"][name] for name in _SELECTION)
-    selection = Selection(
-        np.array(read_degrees(degrees)), *(_array(v, len(degrees)) for v in weighed)
-    )
-    posteriors = {
-        int(d): _posterior(fields, design.up_to(int(d)).size, noise)
-        for d, fields in document["posteriors"].items()
-    }
-    if absent := set(selection.degrees[selection.plausible].tolist()) - set(posteriors):
-        raise ValueError(f"the posterior of degree {min(absent)} is missing")
-    size = design.up_to(int(selection.degrees[selection.best])).size
-    powers, root = document["powers"], document["powers_root"]
-    evidence = dict(zip(selection.degrees.tolist(), selection.log_evidence.tolist(), strict=True))
-    method, details = methods(document), _revived(dict(document["details"]))
-    results = {name: details[name] for name in method.__dataclass_fields__.keys() & details}
-    return State(
+    for earlier in range(version, VERSION):
+        document = schema.MIGRATIONS[earlier](document)
+    saved = schema.check(schema.SavedFit, document)
+    variables = Variables.load(saved.variables)
+    inputs, arguments = len(variables.axes), dict(saved.prior)
+    prior = PRIORS[arguments.pop("name")](**arguments)
+    assumed = "auto" if saved.noise.assumed is None else saved.noise.assumed
+    model = Model.read(saved.degrees, prior, saved.degree_prior, assumed)
+    model = replace(model, through=_array(saved.through, -1, inputs + 1))
+    design = _design(document["basis"], inputs)
+    stated = Uncertainty(saved.noise.kind, saved.noise.scale)
+    families = (_family(f, model, design, stated) for f in (saved, *saved.other_families))
+
+    degrees = np.array(read_degrees(saved.selection.degrees))
+    weighed = saved.selection.log_evidence, saved.selection.probability
+    selection = Selection(degrees, *(_array(values, len(degrees)) for values in weighed))
+    if abs(selection.probability.sum() - 1) > 1e-6 or degrees.max() > design.degree:
+        raise ValueError("the selection is no distribution over the design's degrees")
+    method = {each.name: each for each in methods}[saved.method]
+    size = design.up_to(int(degrees[selection.best])).size
+    state = State(
         variables,
         model,
-        (Family(model, noise, factor, evidence, posteriors=posteriors),),
+        tuple(families),
         selection,
-        method=method(dict(document["notes"]), **results),
-        powers=None if powers is None else _array(powers, size),
-        powers_root=None if root is None else _array(root, size, -1),
-        findings=tuple(details["findings"]),
+        method=method(saved.notes, **schema.own_fields(method, saved.results, skip="notes")),
+        powers=None if saved.powers is None else _array(saved.powers, size),
+        powers_root=None if saved.powers_root is None else _array(saved.powers_root, size, -1),
+        findings=tuple(saved.findings),
+        noise_probability=saved.noise.probability,
+        conflict=saved.conflict,
+        seen=saved.seen,
+        count=saved.count,
     )
+    if not state.candidates:
+        raise ValueError("no candidate is plausible")
+    for candidate in state.candidates:
+        if candidate.degree not in candidate.family.posteriors:
+            raise ValueError(f"the posterior of degree {candidate.degree} is missing")
+    return state
 
 
-_SELECTION = ("degrees", "log_evidence", "probability")
-_FACTOR = (
-    "triangle", "projection", "residual", "count", "offset", "unit", "noise_scale",
-    "log_precision", "distinct", "levels",
-)  # fmt: skip
-#: JSON has no numbers for these.
-_NOT_FINITE = {"Infinity": math.inf, "-Infinity": -math.inf, "NaN": math.nan}
+def _save_family(state: State, family: Family) -> Document:
+    degrees = sorted(each.degree for each in state.candidates if each.family is family)
+    return {
+        "parts": [{"name": part.name, **vars(part)} for part in family.noise.parts],
+        "log_prior": family.log_prior,
+        "log_evidence": {str(degree): value for degree, value in family.log_evidence.items()},
+        "posteriors": {str(degree): family.posterior(degree).save() for degree in degrees},
+        "factor": {name: value for name, value in vars(family.factor).items() if name != "design"},
+    }
 
 
-def _posterior(fields: Document, size: int, noise: Noise) -> Posterior:
-    found = {name: float(value) for name, value in fields["hyperparameters"].items()}
-    match fields["kind"]:
-        case "student":
-            mean, root = _array(fields["mean"], size), _array(fields["root"], size, -1)
-            return StudentT(mean, root, float(fields["dof"]), float(fields["noise"]), found, noise)
-        case "interpolant":
-            return Interpolant(_array(fields["mean"], size), hyperparameters=found)
-        case "draws":
-            coef = _array(fields["coef"], -1, size)
-            log_noise = _array(fields["log_noise"], len(coef), -1)
-            return Draws(coef, log_noise, _array(fields["noise_dof"], len(coef)), found, noise)
-    raise ValueError(f"{fields['kind']!r} is no kind of posterior")
+def _family(saved: "SavedFamily", model: Model, design: Design, stated: Uncertainty) -> Family:
+    fields: Document = dict(saved.factor)
+    fields["triangle"] = _array(fields["triangle"], design.size, design.size)
+    fields["projection"] = _array(fields["projection"], design.size)
+    if fields["levels"] is not None:
+        fields["levels"] = _array(fields["levels"], -1, design.inputs)
+    factor = Factor(design, **fields)
+    noise = Noise(stated, factor.noise_scale, tuple(_part(p, design.inputs) for p in saved.parts))
+    evidence = {int(degree): value for degree, value in saved.log_evidence.items()}
+    if not set(saved.posteriors) <= set(saved.log_evidence) or max(evidence) > design.degree:
+        raise ValueError("the degrees of the posteriors and of the evidence do not agree")
+    posteriors = {
+        int(degree): _posterior(each, design.up_to(int(degree)).size, noise)
+        for degree, each in saved.posteriors.items()
+    }
+    return Family(model, noise, factor, evidence, saved.log_prior, posteriors)
 
 
-def _factor(fields: Document, design: Design) -> Factor:
-    numbers = ("residual", "offset", "unit", "noise_scale", "log_precision")
-    return Factor(
-        design=design,
-        triangle=_array(fields["triangle"], design.size, design.size),
-        projection=_array(fields["projection"], design.size),
-        count=read_whole(fields["count"], "count", least=1),
-        distinct=read_whole(fields["distinct"], "distinct", least=1),
-        levels=None if fields["levels"] is None else _array(fields["levels"], -1, design.inputs),
-        noise_known=fields["noise_kind"] in ("sigma", "sigmas"),
-        **{name: float(fields[name]) for name in numbers},
-    )
+def _part(saved: Document, inputs: int) -> Part:
+    from bayespoly._report.schema import own_fields
+
+    kind = PARTS[saved["name"]]
+    part = kind(**own_fields(kind, saved, design=partial(_design, inputs=inputs)))
+    if not part.is_valid(inputs):
+        raise ValueError(f"the sizes of the noise's part {part.name!r} are impossible")
+    return part
+
+
+def _design(fields: Document, inputs: int) -> Design:
+    from bayespoly._report.schema import SavedDesign, check
+
+    saved = check(SavedDesign, fields)
+    lower, upper = _array(saved.lower, inputs), _array(saved.upper, inputs)
+    if (lower > upper).any():
+        raise ValueError("a range runs backwards")
+    return DESIGNS[saved.kind].load(lower, upper, fields)
+
+
+def _posterior(saved: "SavedPosterior", size: int, noise: Noise) -> Posterior:
+    found = saved.hyperparameters
+    if saved.kind == "student":
+        mean, root = _array(saved.mean, size), _array(saved.root, size, -1)
+        return StudentT(mean, root, saved.dof, saved.noise, found, noise)
+    if saved.kind == "interpolant":
+        return Interpolant(_array(saved.mean, size), hyperparameters=found, noise_model=noise)
+    coef = _array(saved.coef, -1, size)
+    log_noise = _array(saved.log_noise, len(coef), -1)
+    return Draws(coef, log_noise, _array(saved.noise_dof, len(coef)), found, noise)
 
 
 def _array(values: Any, *shape: int) -> Array:
@@ -158,6 +188,9 @@ def _array(values: Any, *shape: int) -> Array:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Design):
+        kind, box = type(value).__name__, {"lower": value.lower, "upper": value.upper}
+        value = {"kind": kind, **box, **value.save()}
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):
@@ -167,11 +200,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
     return value
-
-
-def _revived(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _revived(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_revived, value))
-    return _NOT_FINITE.get(value, value)

@@ -3,17 +3,15 @@
 import json
 import os
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from bayespoly._model.method import Method
 from bayespoly._model.state import State
-from bayespoly._report.document import Document, from_document, to_document
-from bayespoly.priors import Prior
+from bayespoly._report.document import VERSION, from_document, to_document
 
 FORMAT = "bayespoly fit"
-VERSION = 1
 
 
 def write(state: State, path: str | os.PathLike[str]) -> None:
@@ -48,11 +46,7 @@ def write(state: State, path: str | os.PathLike[str]) -> None:
         draft.unlink(missing_ok=True)
 
 
-def read(
-    path: str | os.PathLike[str],
-    priors: Mapping[str, type[Prior]],
-    methods: Callable[[Document], type[Method]],
-) -> State:
+def read(path: str | os.PathLike[str], methods: Iterable[type[Method]]) -> State:
     content = Path(path).expanduser().read_bytes()
     foreign = f"{path} is not a bayespoly fit. Pass a file that fit.save() wrote."
     try:
@@ -69,10 +63,17 @@ def read(
             f"({VERSION}). Upgrade bayespoly."
         )
     try:
-        if version != VERSION:
+        if type(version) is not int or version < 1:
             raise ValueError(f"its format version is {version!r}")
-        return from_document(document, priors, methods)
-    except (AttributeError, KeyError, IndexError, TypeError, ValueError) as error:
+        return from_document(document, version, methods)
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise ValueError(_damaged(path, error)) from error
 
 

@@ -7,12 +7,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from bayespoly._data.observations import name_rows
 from bayespoly._diagnostics import findings
 from bayespoly._model.state import State
 from bayespoly._report.equation import equation
+from bayespoly._report.noise import NoiseModel
 
 _WIDTH = 96
-_DEGREES_LISTED = 5
+_DEGREES_LISTED, _ROWS_LISTED = 5, 200
 #: Noise below this share of the curve is the rounding error of float64.
 _EXACT = 1e-13
 
@@ -38,7 +40,7 @@ class Summary(str):
 
 
 def summarise(state: State) -> Summary:
-    title = f"{state.method.title}: degree {state.degree}, {state.factor.count:,} points"
+    title = f"{state.method.title}: degree {state.degree}, {state.count:,} points"
     return Summary.of([title, equation(state)], _coefficients(state), list(_notes(state)))
 
 
@@ -72,6 +74,14 @@ def _notes(state: State) -> Iterator[tuple[str, str]]:
     if units := [f"{axis.name} is in {axis.unit}." for axis in axes if axis.unit]:
         yield "Units", " ".join(units)
     yield "Noise", state.method.notes.get("Noise") or _noise(state)
+    if state.noise.parts:
+        yield "Learnt", str(NoiseModel.of(state))
+    if len(discounted := state.noise.discounted):
+        rest = " See outliers() for them all." * (len(discounted) > _ROWS_LISTED)
+        yield (
+            "Outliers",
+            f"discounted {name_rows(discounted, _ROWS_LISTED)} (counting from 0).{rest}",
+        )
     if len(state.selection.degrees) > 1:
         yield "Degree", _degrees(state)
     if exact := len(state.model.through):
@@ -86,6 +96,24 @@ def _notes(state: State) -> Iterator[tuple[str, str]]:
     elif found:
         yield "Settings", f"{found}."
     yield from (note for note in state.method.notes.items() if note[0] != "Noise")
+    if (spare := state.problem.sizes(state.degree) - state.factor.distinct) > 0:
+        yield (
+            "Warning",
+            (
+                f"There are more coefficients than distinct x, by {spare}. The prior settles "
+                "what the data leave open, so between the points the curve is only as good as that."
+            ),
+        )
+    if state.conflict:
+        yield (
+            "Warning",
+            (
+                f"The data conflict with through=: their own curve misses it by "
+                f"{state.conflict:,.0f} standard errors. This curve is forced through it, at the "
+                "degree that the data ask for, and so misses them. Check the point, or leave "
+                "through= out."
+            ),
+        )
     for finding in findings(state):
         yield "Warning", finding
 
@@ -94,7 +122,7 @@ def _noise(state: State) -> str:
     best, factor = state.posterior, state.factor
     if not best.dof:
         return "unknown. The curve interpolates the points, so there are no error bars."
-    varies = state.noise.stated.kind in ("weights", "sigmas")
+    varies = state.noise.stated.kind in ("weights", "sigmas") or "varying" in state.noise.names
     size = f"standard deviation {best.noise:.4g}{' at average precision' * varies}"
     if factor.noise_known:
         return f"{size}, as stated."

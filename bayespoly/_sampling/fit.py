@@ -14,7 +14,6 @@ from bayespoly._data.options import MAX_DEGREE, Degrees, check_choice, read_posi
 from bayespoly._data.retained import Retained
 from bayespoly._fit import Fit
 from bayespoly._model.candidates import Family
-from bayespoly._model.copies import copies_note, without_copies
 from bayespoly._model.method import Method
 from bayespoly._model.model import Model
 from bayespoly._model.state import State
@@ -269,7 +268,7 @@ def sample(
     (1, [4, 29])
     """
     check_choice("likelihood", likelihood, ("normal", "student"))
-    model = Model.read(degree, prior, degree_prior)
+    model = Model.read(degree, prior, degree_prior, "plain")
     if (noise_degree := read_whole(noise_degree, "noise_degree")) > MAX_DEGREE:
         raise ValueError(f"noise_degree is limited to {MAX_DEGREE}. Try 1, 2 or 3.")
     rng = np.random.default_rng(seed)
@@ -277,7 +276,7 @@ def sample(
     if is_chunked(x) or is_chunked(y):
         raise TypeError("Sampling needs the data in memory. Call .compute() first, or use bp.fit.")
     data = observe(x, y, sigma=sigma, weights=weights, missing=missing, x_sigma=x_sigma)
-    data = without_copies(Retained.of(data).get() or data, model)
+    data = Retained.of(data).get() or data
     model = model.passing(through, data.variables)
     spec = Specification(data, model, likelihood == "student", noise_degree)
 
@@ -301,7 +300,7 @@ def _state_of(search: "DegreeSearch", idata_options: Mapping[str, Any]) -> State
     convergence = search.convergence
     noise = Noise.as_stated(spec.data.noise)
     posteriors = {d: replace(search.posterior(d), noise_model=noise) for d in plausible}
-    notes = {"Noise": _describe_noise(spec, posteriors[search.best]), **copies_note(spec.data)}
+    notes = {"Noise": _describe_noise(spec, posteriors[search.best])}
     effort = search.runs[search.best].effort
     chains = f"{effort.chains} chain{'s' * (effort.chains > 1)} of {effort.draws:,} draws"
     notes["Sampler"] = f"NUTS, {chains}. {convergence} {convergence.advice()}".strip()
@@ -317,7 +316,16 @@ def _state_of(search: "DegreeSearch", idata_options: Mapping[str, Any]) -> State
     by_degree = {degree: estimate.value for degree, estimate in search.evidence.items()}
     family = Family(model, noise, spec.factor, by_degree, posteriors=dict(posteriors))
     retained = Retained.of(spec.data)
-    return State(spec.data.variables, model, (family,), selection, retained, method)
+    return State(
+        spec.data.variables,
+        model,
+        (family,),
+        selection,
+        retained,
+        method,
+        seen=spec.data.length,
+        count=len(spec.data.y),
+    )
 
 
 def _describe_noise(spec: Specification, draws: Draws) -> str:

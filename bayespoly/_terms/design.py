@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bayespoly._numerics.arrays import blocks
 from bayespoly._types import Array, Integers
 
 
@@ -95,6 +96,13 @@ class Design(ABC):
         """Half of each input's range; for an input that never varies, its own size."""
         ends = zip(self.lower.tolist(), self.upper.tolist(), strict=True)
         return np.array([b / 2 - a / 2 or abs(a) or 1.0 for a, b in ends])
+
+    def evaluate(self, points: Array, coef: Array) -> Array:
+        """The curve with these coefficients, without the whole design matrix in memory."""
+        values = np.empty(len(points))
+        for block in blocks(len(points), 2**17 // self.size):
+            values[block] = self.matrix(points[block]) @ coef
+        return values
 
     def covering(self, size: int) -> Self:
         """The lowest degree that has at least `size` terms."""

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.polynomial.chebyshev import chebder
 
+from bayespoly._data.options import MAX_TERMS
 from bayespoly._terms.design import Design
 from bayespoly._types import Array, Integers
 
@@ -54,6 +55,8 @@ class Polynomial(Design):
 
     @classmethod
     def load(cls, lower: Array, upper: Array, fields: dict[str, Any]) -> Self:
+        if count_terms(len(lower), fields["degree"]) > MAX_TERMS:
+            raise ValueError("the design has too many terms")
         return cls.of_degree(lower, upper, fields["degree"])
 
     def save(self) -> dict[str, Any]:

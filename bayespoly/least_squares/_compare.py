@@ -1,16 +1,14 @@
 """The table of classical and Bayesian scores by degree."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from bayespoly._data.observations import Observations, observe
 from bayespoly._data.options import Degrees
 from bayespoly._data.variables import Variables
-from bayespoly._model.copies import without_copies
-from bayespoly._model.model import Model
-from bayespoly._model.selection import Selection
+from bayespoly._model.state import State
 from bayespoly._types import Data, Missing
 from bayespoly.least_squares._degrees import Ladder
-from bayespoly.priors import Smooth
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,9 +60,11 @@ def compare(
     data = observe(x, y, sigma=sigma, weights=weights, noise_cov=noise_cov, missing=missing)
     unseen = None if test is None else _read_test(test, data.variables, missing)
     ladder = Ladder.of(data, degrees, through)
-    once = without_copies(data, Model(Smooth(), tuple(ladder.degrees.tolist())))
-    problem = ladder.problem if once is data else Ladder.of(once, ladder.degrees, through).problem
-    evidence = Smooth().log_evidence(problem, ladder.degrees)[0]
+    default = replace(ladder.model, degrees=tuple(ladder.degrees.tolist()), noise=None)
+    selection = State.solve(
+        data, default if degrees is not None else replace(default, degrees=None)
+    ).selection
+    weighed = pd.DataFrame(vars(selection)).set_index("degrees").reindex(ladder.degrees)
     columns = {
         "rmse": ladder.rmse(),
         "r2": ladder.r2(),
@@ -72,8 +72,8 @@ def compare(
         "aic": ladder.aic(),
         "aicc": ladder.aicc(),
         "bic": ladder.bic(),
-        "log_evidence": evidence,
-        "probability": Selection.weigh(ladder.degrees, evidence).probability,
+        "log_evidence": weighed["log_evidence"].to_numpy(),
+        "probability": weighed["probability"].fillna(0).to_numpy(),
     }
     if unseen is not None:
         columns["test_rmse"] = ladder.validation.on_test(unseen)

@@ -32,6 +32,8 @@ _SPELLINGS |= {"leave-one-out": "loo", "k-fold": "kfold", "hold-out": "holdout"}
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ByCriterion(LeastSquares):
+    name = "selected least squares"
+
     criterion: str
     #: Each candidate degree with its score, or None where that is undefined.
     scores: list[tuple[int, float | None]]

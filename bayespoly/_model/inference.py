@@ -1,0 +1,187 @@
+"""From rows to the families of candidates that a fit holds."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bayespoly._data.variables import Variables
+from bayespoly._engine.factor import Factor
+from bayespoly._model.candidates import Family
+from bayespoly._model.model import Model
+from bayespoly._model.pilot import PILOT, pilot_of, with_neighbours
+from bayespoly._model.search import ClosedTrial, assume, explore, plausible, probabilities
+from bayespoly._noise.learning import Estimate, resolution
+from bayespoly._noise.noise import Noise
+from bayespoly._noise.outliers import Outliers, blunder_log_density, blunders
+from bayespoly._noise.rows import Rows
+from bayespoly._terms.design import Design
+from bayespoly._types import Array, Integers
+
+#: Beyond this many terms each trial of a noise model takes too long, so the noise stays as stated.
+MAX_LEARNING_TERMS = 500
+FEWEST_POINTS = 4
+#: The prior odds that an exact point is wrong.
+_CONFLICT_ODDS = 0.1
+
+
+class Inference(NamedTuple):
+    families: tuple[Family, ...]
+    #: The probability of each part of the noise, if it was searched for.
+    probability: Mapping[str, float]
+    #: By how many standard errors the data miss the exact points, if they contradict them.
+    conflict: float = 0.0
+
+
+class Learnt(NamedTuple):
+    """The plausible noise models, with the log posterior of each. The best is first."""
+
+    trials: list[tuple[ClosedTrial, float]]
+    probability: Mapping[str, float]
+
+    @property
+    def best(self) -> ClosedTrial:
+        return self.trials[0][0]
+
+
+def infer(rows: Rows, stated: Noise, model: Model, variables: Variables) -> Inference:
+    design = model.design(rows.x)
+    if not learns_noise(model, design, len(rows)):
+        return Inference((Family.weigh(model, stated, Factor.of(rows, design)),), {})
+    if len(model.through):
+        rows = _without_exact_points(rows, model.through)
+        rows = replace(rows, place=None)
+    pilot = rows
+    if len(rows) > max(PILOT, 20 * design.size) and rows.correlation is None:
+        pilot = with_neighbours(pilot_of(rows), rows)
+    learnt = learn(pilot, stated, model, variables)
+    if pilot is not rows:
+        noise = extended(learnt.best.estimate, rows, model, len(rows))
+        factor = Factor.of(noise.apply(rows), design)
+        return conclude(model, [(noise, factor, 0.0)], learnt.probability)
+    if all(trial.model is model for trial, _ in learnt.trials):
+        priors = [log - trial.log_evidence for trial, log in learnt.trials]
+        pairs = zip(learnt.trials, priors, strict=True)
+        families = (_with_prior(trial.family, prior - priors[0]) for (trial, _), prior in pairs)
+        noises = (trial.noise for trial, _ in learnt.trials)
+        return Inference(tuple(map(_with_noise, families, noises)), learnt.probability)
+    if model.degree_prior and not model.degrees:  # Its weights are for the candidates of all rows.
+        plain = Family.weigh(model, stated, Factor.of(rows, design))
+        model = replace(model, degrees=tuple(plain.log_evidence))
+    reduced = [(t.noise, Factor.of(t.rows, design), log) for t, log in learnt.trials]
+    return conclude(model, reduced, learnt.probability)
+
+
+def learns_noise(model: Model, design: Design, count: int) -> bool:
+    if model.noise is not None:
+        return bool(model.noise)
+    return count >= FEWEST_POINTS and design.size <= MAX_LEARNING_TERMS
+
+
+def learn(rows: Rows, stated: Noise, model: Model, variables: Variables) -> Learnt:
+    """The noise belongs to the data, so it is learnt with the degree free and no exact points.
+
+    Otherwise, whatever the user's choices kept the curve from following would pass for noise.
+    """
+    dated = tuple(axis.kind != "number" for axis in variables.axes)
+    step = resolution(rows.y)
+
+    def plain(under: Model) -> ClosedTrial:
+        return ClosedTrial(rows, dated, step, stated, under, under.design(rows.x))
+
+    free = model.free(rows.x.shape[1])
+    if model.noise is not None:
+        found = assume(plain(free), model.noise)
+    else:
+        first = plain(model if model.screens_itself else free)
+        if any(first.hints.values()) and first.model is not free:
+            first = plain(free)
+        found = explore(first)
+    return Learnt(plausible(found), probabilities(found))
+
+
+def extended(estimate: Estimate, rows: Rows, model: Model, count: int, known: int = 0) -> Noise:
+    """The noise that a pilot showed, with the blunders among these rows in place of its own.
+
+    The rows belong to data of that `count`, which have `known` other blunders.
+    """
+    if estimate.exact or not (model.noise is None or Outliers.name in model.noise):
+        return estimate.noise
+    noise = estimate.noise.without(Outliers.name)
+    found = blunders(estimate, rows, count, known)
+    return discounting(noise, found) if model.noise is None else noise.having(Outliers(0.0, found))
+
+
+def discounting(noise: Noise, labels: Integers) -> Noise:
+    """With these blunders too."""
+    if not len(labels):
+        return noise
+    return noise.having(Outliers(0.0, np.union1d(noise.discounted, labels)))
+
+
+def conclude(
+    model: Model, reduced: Sequence[tuple[Noise, Factor, float]], probability: Mapping[str, float]
+) -> Inference:
+    """The user's candidates under each noise model, which keeps the log posterior given here."""
+    reduced = reduced if model.prior.has_evidence else reduced[:1]
+    families = [Family.weigh(model, noise, factor) for noise, factor, _ in reduced]
+    conflict = 0.0
+    if len(model.through) and model.noise != () and model.prior.default_noise == "auto":
+        loose = model.without_through()
+        free = [
+            Family.weigh(loose, family.noise, family.factor)
+            for family in families[:1]
+            if family.factor.count >= FEWEST_POINTS
+        ]
+        if free and (conflict := _conflict(free[0], families[0])):
+            free += [Family.weigh(loose, family.noise, family.factor) for family in families[1:]]
+            families = list(map(_with_evidence, families, free))
+    if len(families) > 1:
+        priors = [
+            log - family.marginal[0] for family, (*_, log) in zip(families, reduced, strict=True)
+        ]
+        families = [
+            _with_prior(f, prior - priors[0]) for f, prior in zip(families, priors, strict=True)
+        ]
+    return Inference(tuple(families), probability, conflict)
+
+
+def _without_exact_points(rows: Rows, through: Array) -> Rows:
+    """A row that only restates an exact point, as a subtracted blank does, is no measurement."""
+    restated = np.zeros(len(rows), bool)
+    for *x, y in through:
+        restated |= (rows.y == y) & (rows.x == x).all(axis=1)
+    return rows.without(restated) if 0 < restated.sum() <= len(rows) - 2 else rows
+
+
+def _conflict(free: Family, bound: Family) -> float:
+    """The largest miss in standard errors, if the exact points are more likely to be wrong than to
+    call for a higher degree. The constrained evidence is the free one times their density."""
+    evidence, degree = free.marginal
+    posterior, through = free.posterior(degree), bound.model.through
+    curve = posterior.linear(free.factor.design.up_to(degree).matrix(through[:, :-1]))
+    lower, middle, upper = (curve.ppf(p) for p in (0.16, 0.5, 0.84))
+    doubt = np.maximum((upper - lower) / 2, 1e-12 * np.abs(posterior.mean).sum() + 1e-300)
+    errors = (through[:, -1] - middle) / doubt
+    wrong = evidence + blunder_log_density(errors, doubt).sum() + math.log(_CONFLICT_ODDS)
+    largest = float(np.abs(errors).max())
+    return largest if largest > 4 and wrong > bound.marginal[0] else 0.0
+
+
+def _with_evidence(family: Family, free: Family) -> Family:
+    """The curve still passes through the points, but they have no say in its degree."""
+    common = {d: free.log_evidence.get(d, -np.inf) for d in family.log_evidence}
+    return replace(family, log_evidence=common) if max(common.values()) > -np.inf else family
+
+
+def _with_prior(family: Family, log_prior: float) -> Family:
+    return replace(family, log_prior=log_prior) if log_prior else family
+
+
+def _with_noise(family: Family, noise: Noise) -> Family:
+    """A trial's parts may have changed since it was fitted, in ways that left its rows alone."""
+    if noise.parts == family.noise.parts:
+        return family
+    return replace(family, noise=replace(noise, scale=family.noise.scale), posteriors={})

@@ -1,0 +1,216 @@
+"""The search for the noise models that the evidence favours.
+
+Parts are added one at a time to the models that lead, each only if the residuals hint at it.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+from scipy.special import softmax
+
+from bayespoly._engine.factor import Factor
+from bayespoly._model.candidates import Family
+from bayespoly._model.model import Model
+from bayespoly._model.selection import PLAUSIBLE_ODDS
+from bayespoly._noise.correlated import Correlated
+from bayespoly._noise.learning import Estimate, Residuals, Trial
+from bayespoly._noise.noise import Noise
+from bayespoly._noise.outliers import Outliers
+from bayespoly._noise.parts import PARTS
+from bayespoly._noise.shared import Shared
+from bayespoly._noise.skewed import Skewed
+from bayespoly._noise.varying import Varying
+from bayespoly._posterior.contract import Posterior
+from bayespoly._terms.design import Design
+from bayespoly._types import Mask
+
+#: How many noise models are extended in each round, and the most rounds.
+_LEADERS, _ROUNDS = 2, 4
+#: How many versions of one set of parts enter the bands.
+_VERSIONS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class ClosedTrial(Trial):
+    """A trial by the closed form."""
+
+    model: Model
+    design: Design
+
+    @cached_property
+    def family(self) -> Family:
+        return Family.weigh(self.model, self.noise, Factor.of(self.rows, self.design))
+
+    @property
+    def log_evidence(self) -> float:
+        return self.family.marginal[0]
+
+    @property
+    def log_posterior(self) -> float:
+        return self.noise.log_prior + self.rows.log_density + self.log_evidence
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        degree = self.family.marginal[1]
+        posterior = self.family.posterior(degree)
+        noise = replace(self.noise, scale=self.rows.scale)
+        return estimate_of(posterior, self.design.up_to(degree), noise, self.resolution)
+
+    @property
+    def highest(self) -> int:
+        return max(self.family.log_evidence)
+
+    @cached_property
+    def hints(self) -> dict[str, bool]:
+        """By part, whether the residuals hint at it."""
+        return {
+            name: bool(each[0])
+            for name, each in suspects(self.residuals, self.estimate.exact).items()
+        }
+
+
+class Versions(NamedTuple):
+    """Trials with the same parts, which differ in those parts' sizes. The best is first."""
+
+    trials: list[ClosedTrial]
+    log_posterior: float
+
+    @classmethod
+    def of(cls, trials: Sequence[Any]) -> "Versions":
+        ranked = sorted(trials, key=lambda trial: -trial.log_posterior)
+        return cls(ranked, float(np.logaddexp.reduce([trial.log_posterior for trial in ranked])))
+
+
+def estimate_of(posterior: Posterior, design: Design, noise: Noise, resolution: float) -> Estimate:
+    moments = posterior.mean, posterior.root, posterior.noise, posterior.dof
+    return Estimate(design, *moments, noise, resolution)
+
+
+def suspects(residuals: Residuals, exact: Any) -> dict[str, Mask]:
+    """By part, which series hint at it. Rounding error hints at nothing, unless the curve has only
+    met the points by interpolating them."""
+    noisy = ~np.asarray(exact) | (2 * residuals.dof < residuals.count)
+    return {
+        name: part.suspected(residuals) & (noisy | (name == Shared.name))
+        for name, part in PARTS.items()
+    }
+
+
+def explore(plain: ClosedTrial) -> list[Versions]:
+    """Every set of parts that was tried, the most probable first."""
+    found = {plain.noise.names: Versions.of([plain])}
+    extended: list[ClosedTrial] = []
+
+    def keep(trials: Sequence[Trial]) -> None:
+        if not trials:
+            return
+        new = Versions.of(trials)
+        best = new.trials[0]
+        if _understates(best):
+            return
+        old = found.get(best.noise.names)
+        if old is None or new.log_posterior > old.log_posterior + 0.5:
+            found[best.noise.names] = new
+            # The shape is that of one fit's residuals, so each new fit needs its own.
+            if best.noise.shape is None and best.hints[Skewed.name]:
+                keep(Skewed.propose(best, False))
+
+    for _ in range(_ROUNDS):
+        ranked = sorted(found.values(), key=lambda versions: -versions.log_posterior)
+        least = found[()].log_posterior
+        leaders = [each.trials[0] for each in ranked[:_LEADERS] if each.log_posterior >= least]
+        for lead in (lead for lead in leaders if lead not in extended):
+            extended.append(lead)
+            for name, hinted in lead.hints.items():
+                # A part that was learnt beside fewer others is learnt again.
+                again = name in lead.noise.names and len(lead.noise.parts) > 1
+                # Blunders can give any of the other hints.
+                hinted |= name == Outliers.name and any(lead.hints.values()) and len(lead.rows) >= 6
+                if (hinted and name not in lead.noise.names) or (again and name != Skewed.name):
+                    keep([_unshaped(trial, name) for trial in PARTS[name].propose(lead, False)])
+                if again and (rest := lead.noise.without(name, Skewed.name)).parts:
+                    keep([lead.under(rest)] if rest.names not in found else [])
+    ranked = sorted(found.values(), key=lambda versions: -versions.log_posterior)
+    rivals = [versions.trials[0] for versions in ranked]
+    while _swallows(ranked[0].trials[0], rivals):
+        ranked.pop(0)
+    least = ranked[0].log_posterior + math.log(PLAUSIBLE_ODDS)
+    return [v for v in ranked if v.log_posterior < least or not _swallows(v.trials[0], rivals)]
+
+
+def assume(plain: ClosedTrial, names: Sequence[str]) -> list[Versions]:
+    """The given parts, each learnt beside the others."""
+    versions, ordered = Versions.of([plain]), sorted(names, key=lambda name: PARTS[name].stage)
+    for name in ordered * min(len(ordered), 2):
+        if not (trials := PARTS[name].propose(versions.trials[0], True)):
+            raise ValueError(f"noise={name!r} needs {PARTS[name].needs}. Leave it out.")
+        versions = Versions.of(trials)
+    return [versions]
+
+
+def plausible(found: list[Versions]) -> list[tuple[ClosedTrial, float]]:
+    """The trials that the bands cover, each with the log posterior that it stands for."""
+    least = found[0].log_posterior + math.log(PLAUSIBLE_ODDS)
+    kept: list[tuple[ClosedTrial, float]] = []
+    for versions in (each for each in found if each.log_posterior >= least):
+        logs = np.array([trial.log_posterior for trial in versions.trials[:_VERSIONS]])
+        logs = logs[logs >= logs[0] + math.log(PLAUSIBLE_ODDS)]
+        logs += versions.log_posterior - np.logaddexp.reduce(logs)
+        kept += zip(versions.trials, logs.tolist(), strict=False)
+    return kept
+
+
+def probabilities(found: list[Versions]) -> dict[str, float]:
+    """The probability of each part."""
+    weights = softmax([versions.log_posterior for versions in found])
+    has = [versions.trials[0].noise.names for versions in found]
+    return {name: min(float(weights @ [name in names for names in has]), 1.0) for name in PARTS}
+
+
+def _swallows(trial: ClosedTrial, rivals: Sequence[ClosedTrial]) -> bool:
+    """Whether a noise model has taken a part of the curve, such as a peak, a jump or many waves.
+
+    Then it leaves much more than a rival does, and what it leaves is not noise of its own kind: it
+    has a run or a rhythm, or it is drift that swells in one place.
+    """
+    names = trial.noise.names
+    if trial.rows.x.shape[1] > 1 or not {Varying.name, Correlated.name} & set(names):
+        return False
+    kept, y = trial.place >= 0, trial.observed.y
+    simpler = [each for each in rivals if set(each.noise.names) <= {Outliers.name}]
+    unit = np.abs(y - trial.fitted).max() or 1.0
+    left, *others = (np.linalg.norm((y - each.fitted)[kept] / unit) for each in (trial, *simpler))
+    if not left > 1.3 * min(others) or len(trial.rows) < 12:
+        return False
+    if {Varying.name, Correlated.name} <= set(names) and left > 2.5 * min(others):
+        return True
+    z = trial.residuals.z[0, np.argsort(trial.rows.x[:, 0], kind="stable")]
+    z, count = z / np.sqrt(np.mean(z * z)), len(z)
+    sums, widths = np.append(0, z.cumsum()), 2 ** np.arange(int(math.log2(count / 4)) + 1)
+    # A lone spike matters only to drift, in which it is a jump.
+    widths = widths if trial.rows.correlation is not None else widths[2:]
+    run = max((np.abs(sums[w:] - sums[:-w]).max() / math.sqrt(w) for w in widths), default=0)
+    lags = np.arange(1, min(count // 5, 30) + 1)
+    rhythm = sum((z[lag:] @ z[:-lag]) ** 2 / (count - lag) for lag in lags)  # Ljung and Box's.
+    chance = min(2 * count * special.ndtr(-run), special.chdtrc(max(len(lags), 1), rhythm))
+    return bool(chance < 0.003)
+
+
+def _understates(trial: ClosedTrial) -> bool:
+    """Whether a part has only found that the stated σ is generous. That is the user's to say."""
+    observed, kept = trial.observed, trial.place >= 0
+    if not observed.known or set(trial.noise.names) <= {Outliers.name, Skewed.name}:
+        return False
+    misses = (observed.y - trial.fitted)[kept] / observed.spread[kept]
+    return bool(np.mean(misses**2) < 0.5)
+
+
+def _unshaped(trial: Trial, name: str) -> Trial:
+    if name == Skewed.name or trial.noise.shape is None:
+        return trial
+    return trial.relabelled(trial.noise.without(Skewed.name))

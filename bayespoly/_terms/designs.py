@@ -1,0 +1,7 @@
+"""The kinds of design that a saved fit can hold."""
+
+from bayespoly._terms.design import Design
+from bayespoly._terms.polynomial import Polynomial
+
+#: By name.
+DESIGNS: dict[str, type[Design]] = {kind.__name__: kind for kind in (Polynomial,)}
