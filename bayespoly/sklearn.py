@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import _safe_indexing, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from bayespoly._data.containers import check_indexes
+from bayespoly._data.containers import check_indexes, without_labels
 from bayespoly._data.options import Degrees
 from bayespoly._data.units import is_quantity, magnitude_of
 from bayespoly._fit import Fit, fit
@@ -91,7 +91,7 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
         check_is_fitted(self)
         if np.ma.is_masked(X):
             raise ValueError("X has masked values, which have no prediction. Remove or fill them.")
-        X = _with_unit(validate_data(self, magnitude_of(X), reset=False), X)
+        X = _with_unit(validate_data(self, _bare(X), reset=False), X)
         mean = self.fit_.predict(X)
         if not return_std:
             return mean
@@ -114,7 +114,7 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
         """scikit-learn's checks, which by themselves would lose indexes, masks and units."""
         check_indexes({"X": X, "y": y, "sample_weight": weights})
         X, y, weights = _unmasked(X, y, weights)
-        arrays = validate_data(self, magnitude_of(X), magnitude_of(y), y_numeric=True, **options)
+        arrays = validate_data(self, _bare(X), _bare(y), y_numeric=True, **options)
         return *map(_with_unit, arrays, (X, y)), weights
 
     def _named(self, X: Array) -> Data:
@@ -126,8 +126,12 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
         return float(stated.scale**-2) if stated.kind == "weights" else None
 
 
+def _bare(data: Data) -> Data:
+    return magnitude_of(without_labels(data))
+
+
 def _with_unit(array: Array, given: Data) -> Data:
-    return given if is_quantity(given) else array
+    return without_labels(given) if is_quantity(without_labels(given)) else array
 
 
 def _unmasked(*arrays: Data) -> tuple[Data, ...]:

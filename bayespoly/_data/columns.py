@@ -106,8 +106,8 @@ def refuse(
 
 
 def read_numbers(data: Data, argument: str, unit: Unit | None = None) -> Array:
-    """Finite floats, in the shape of `data`."""
-    return read_column(data, argument, unit).complete().numbers()
+    """Finite floats, in the shape of `data`. Quantities need a `unit` to be converted to."""
+    return read_column(data, argument, unit or Unit()).complete().numbers()
 
 
 def read_column(
@@ -158,7 +158,8 @@ def _unwrapped(data: Data, argument: str) -> Data:
     if is_chunked(data):
         data = data.compute()
     if is_pandas(data, "Series", "Index"):
-        data = data.array
+        is_numpy = comes_from(data.array, "pandas.arrays", "NumpyExtensionArray")
+        data = data.values if is_numpy else data.array  # The values may be a quantity.
     if comes_from(data, "pint_pandas", "PintArray"):
         return data.quantity
     only_iterates = not hasattr(data, "__getitem__") and hasattr(data, "__iter__")

@@ -91,7 +91,7 @@ def convert(values: Array, quantity: Data, unit: Unit, argument: str) -> Array:
         cause = (
             f"which cannot be converted to {unit}. Pass a compatible unit, or numbers in {unit}."
             if unit
-            else "but the data have no unit to convert it to. Give both a unit, or neither."
+            else "but has no unit to be converted to. Pass bare numbers, or fit quantities."
         )
         given = f"in {own}" if own else "dimensionless"
         raise ValueError(f"{argument} is {given}, {cause}") from error

@@ -84,6 +84,8 @@ class Table:
 
     def find(self, key: object) -> int:
         """The position of a series that is given by name, by its column's label or by position."""
+        if not isinstance(key, Real) and str(key) in (self.names or ()):
+            key = str(key)  # Such as a date, or a pair of labels.
         if not isinstance(key, str | Real):
             raise TypeError("Pass one series' position or name. For several, slice the arrays.")
         if (found := position_of_key(key, len(self), self.names or (), self.numbers)) is not None:

@@ -65,7 +65,7 @@ def solve_chunks(x: Data, y: Data, model: Model, through: Data, **options: Any) 
     """
     if options.get("noise_cov") is not None:
         raise ValueError("noise_cov ties all rows together, so it cannot be used with Dask input.")
-    if isinstance(x, dict):
+    if isinstance(x, Mapping):
         raise TypeError("With Dask, pass several inputs as a DataFrame or as one array of columns.")
     arguments = {"x": x, "y": y, **options}
     check_indexes(arguments)

@@ -124,5 +124,6 @@ def test_a_number_is_a_label_before_it_is_a_position():
 
     assert [find([300, 308, 316.5], key) for key in (308, "316.5", 316.5, 1, -1)] == [1, 2, 2, 1, 2]
     assert [find([1, 2, 3], key) for key in (1, np.int64(2), 3)] == [0, 1, 2]
+    assert find(pd.date_range("2020", periods=3), pd.Timestamp("2020-01-02")) == 1
     with pytest.raises(KeyError, match=r"fits\[fits.names\[0\]\]"):
         find([1, 2, 3], 0)

@@ -5,6 +5,7 @@ import pickle
 
 import astropy.units as u
 import numpy as np
+import pandas as pd
 import pint
 import pytest
 import xarray as xr
@@ -38,6 +39,7 @@ def fit(q, request, tmp_path):
 
 def test_new_x_are_converted(fit, q):
     assert_allclose(fit.coef, BASE.coef)
+    assert_allclose(fit.predict(pd.Series([0.55 * u.um], dtype=object)), BASE.predict(550))
     for x in (q(0.55, "um"), 550, [q(0.55, "um")], xr.DataArray(q([0.55], "um"))):
         assert_allclose(fit.predict(x), BASE.predict(550))
     assert_allclose(fit.band([q(0.55, "um"), 520, q(5.3e-7, "m")]), BASE.band([550, 520, 530]))
@@ -97,10 +99,12 @@ def test_incompatible_units_are_refused(q):
         bp.fit(q(X, "nm"), Q).predict(q(1, "s"))
     with pytest.raises(ValueError, match="sigma is in m, which cannot be converted to V"):
         bp.fit(X, q(Q, "V"), sigma=q(1, "m"))
-    with pytest.raises(ValueError, match="sigma is in mV, but the data have no unit"):
+    with pytest.raises(ValueError, match="sigma is in mV, but has no unit"):
         bp.fit(X, Q, sigma=q(1, "mV"))
-    with pytest.raises(ValueError, match="x is in nm, but the data have no unit"):
+    with pytest.raises(ValueError, match="x is in nm, but has no unit"):
         BASE.predict(q(550, "nm"))
+    with pytest.raises(ValueError, match="is in mV, but has no unit"):
+        bp.fit(X, q(Q, "V"), 1, prior=bp.priors.Gaussian(mean=q([1, 2], "mV")))
 
 
 def test_errors_in_x_take_its_unit(q):
@@ -122,7 +126,8 @@ def test_each_input_has_its_own_unit(q):
 
 def test_the_estimator_and_the_metrics(q):
     estimator = BayesianPolynomialRegressor().fit(q(X[:, None], "nm"), q(Q, "V"))
-    assert_allclose(estimator.predict(q([[0.55]], "um")), BASE.predict(550))
+    for new in (q([[0.55]], "um"), xr.DataArray(q([[0.55]], "um"))):
+        assert_allclose(estimator.predict(new), BASE.predict(550))
     assert_allclose(bp.metrics.rmse(q(Q, "V"), q(1000 * Q + 100, "mV")), 0.1)
 
 
