@@ -71,7 +71,7 @@ def test_the_noise_and_exact_points_are_converted(q):
 
 def test_a_temperature_moves_its_zero_but_a_difference_does_not():
     for q, celsius in ((u.Quantity, "deg_C"), (PINT.Quantity, "degC")):
-        fit = bp.fit(q(T, celsius), q(Q, celsius), sigma=q(1e-3, "mK"))
+        fit = bp.fit(q(T, celsius), q(Q, celsius), sigma=q(1e-3, "mK"), noise="plain")
         assert_allclose(fit.noise_std, 1e-6, rtol=1e-14)
         assert_allclose(fit.predict(q(275.15, "K")), fit.predict(2))
         assert_allclose(bp.fit(T, q(Q, "K"), sigma=q(0.1, celsius)).noise_std, 0.1)
