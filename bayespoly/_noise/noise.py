@@ -26,6 +26,11 @@ class Shape(NamedTuple):
         exponent = np.square((z - self.locs[:, None]) / scales) / 2
         return np.asarray(np.log(self.weights[:, None] / scales / math.sqrt(math.tau)) - exponent)
 
+    def of_mean(self, replicates: Array) -> tuple[Array, Array]:
+        """The locs and scales of each (component, point), for a mean of so many readings."""
+        lean = replicates ** (-1 / 6)  # Its skewness falls as the root of their number.
+        return self.locs[:, None] * lean, np.sqrt((self.scales[:, None] * lean) ** 2 + 1 - lean**2)
+
     def draw(self, size: tuple[int, ...], rng: np.random.Generator) -> Array:
         chosen = rng.choice(len(self.weights), size, p=self.weights)
         return np.asarray(self.locs[chosen] + self.scales[chosen] * rng.standard_normal(size))

@@ -51,7 +51,8 @@ class Draws(Sample):
 
     @property
     def cost(self) -> int:
-        return len(self.coef)
+        shape = self.noise_model.shape
+        return len(self.coef) * (1 if shape is None else len(shape.weights))
 
     def linear(self, rows: Array) -> Empirical:
         return Empirical.of(rows[:, : self.coef.shape[1]] @ self.coef.T)
@@ -60,7 +61,14 @@ class Draws(Sample):
         loc = self.coef @ rows[:, : self.coef.shape[1]].T
         spread, known = self.noise_model.of_new(noise)
         scale = spread * (np.ones_like(loc) if known else self.noise_at(rows))
-        return Mixture(np.full((len(loc), 1), 1 / len(loc)), loc, scale, self.noise_dof[:, None])
+        weights, dof = np.full((len(loc), 1), 1 / len(loc)), self.noise_dof[:, None]
+        if (shape := self.noise_model.shape) is None:
+            return Mixture(weights, loc, scale, dof)
+        # Each draw becomes one component for each of the shape's.
+        locs, scales = (each[:, None] for each in shape.of_mean(noise.replicates))
+        weights, dof = np.kron(shape.weights[:, None], weights), np.tile(dof, (len(locs), 1))
+        loc, scale = np.concatenate(loc + locs * scale), np.concatenate(scales * scale)
+        return Mixture(weights, loc, scale, dof)
 
     def moment_matched(self) -> StudentT:
         # Heavy tails come from doubt about the noise, whose log has variance 1 / (2 (dof − 1)).

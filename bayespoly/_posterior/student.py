@@ -40,10 +40,8 @@ class StudentT:
         size = spread if known else self.noise * spread
         if (shape := self.noise_model.shape) is None:
             return add_noise(self.linear(rows), size, known)
-        # The skewness of a mean falls as the root of the number of readings.
-        lean, curve = noise.replicates ** (-1 / 6), self.linear(rows)
-        scales = np.sqrt((shape.scales[:, None] * lean) ** 2 + (1 - lean**2))
-        loc = curve.loc + shape.locs[:, None] * lean * size
+        (locs, scales), curve = shape.of_mean(noise.replicates), self.linear(rows)
+        loc = curve.loc + locs * size
         dof = np.repeat(curve.dof, len(loc), axis=0)
         return Mixture(shape.weights[:, None], loc, np.hypot(curve.scale, scales * size), dof)
 

@@ -17,7 +17,8 @@ from bayespoly._model.candidates import Family
 from bayespoly._model.method import Method
 from bayespoly._model.model import Model
 from bayespoly._model.state import State
-from bayespoly._noise.noise import Noise
+from bayespoly._noise.parts import NoiseOption
+from bayespoly._noise.rows import Rows
 from bayespoly._posterior.contract import Posterior, Sample
 from bayespoly._posterior.draws import Draws
 from bayespoly._posterior.pointwise import Pointwise
@@ -95,6 +96,8 @@ class SampledFit(Fit):
     def outliers(self, threshold: float | None = None) -> Integers:
         """The positions, in the arrays that were passed, of the points far from the curve.
 
+        They include any rows that the noise model discounts.
+
         Parameters
         ----------
         threshold : float, optional
@@ -102,9 +105,13 @@ class SampledFit(Fit):
             3, and so far that normal noise gets there in one data set out of twenty.
         """
         data, average = self._state.require_data("outliers()"), self._state.average
+        noise, nodes = self._state.noise, nodes_of(data)
         if threshold is None:
+            if noise.shape is not None:  # A skewed tail is no blunder.
+                return noise.discounted
             threshold = max(3, -ndtri(0.025 / len(data.y)))
-        nodes = nodes_of(data)
+        precision = (noise.scale / noise.spread(data.x, Rows.of(data).spread)) ** 2
+        data = replace(data, noise=replace(data.noise, precision=precision))
 
         def standardised(_: Posterior, sample: Sample) -> Array:
             residuals = Pointwise(sample, average.design, data, nodes).standardised()
@@ -113,7 +120,7 @@ class SampledFit(Fit):
 
         residuals = average.simulate(201, np.random.default_rng(0), standardised)
         far = np.abs(np.median(residuals, axis=0)) > read_positive(threshold, "threshold")
-        return np.asarray(data.rows[far])
+        return np.union1d(data.rows[far], noise.discounted)
 
     def at_degree(self, degree: int) -> Self:
         """The fit of one of the degrees in `selection`, which is sampled now if it was not yet."""
@@ -196,6 +203,7 @@ def sample(
     likelihood: Literal["normal", "student"] = "normal",
     prior: Prior | None = None,
     degree_prior: Data = None,
+    noise: NoiseOption = None,
     sigma: Data = None,
     weights: Data = None,
     noise_degree: int = 0,
@@ -223,6 +231,9 @@ def sample(
         As for `bp.fit`.
     likelihood : {"normal", "student"}
         Student-t noise, whose degrees of freedom are learnt, discounts outliers.
+    noise : str or list of str, optional
+        As for `bp.fit`. The parts that `likelihood` and `noise_degree` do not describe are learnt
+        in closed form, and the draws are conditional on the most probable of those noise models.
     noise_degree : int
         The degree of the polynomial in x that log σ follows.
     x_sigma : float or array_like, optional
@@ -268,7 +279,7 @@ def sample(
     (1, [4, 29])
     """
     check_choice("likelihood", likelihood, ("normal", "student"))
-    model = Model.read(degree, prior, degree_prior, "plain")
+    model = Model.read(degree, prior, degree_prior, noise)
     if (noise_degree := read_whole(noise_degree, "noise_degree")) > MAX_DEGREE:
         raise ValueError(f"noise_degree is limited to {MAX_DEGREE}. Try 1, 2 or 3.")
     rng = np.random.default_rng(seed)
@@ -298,7 +309,7 @@ def _state_of(search: "DegreeSearch", idata_options: Mapping[str, Any]) -> State
         model = replace(model, degrees=tuple(selection.degrees.tolist()), degree_prior=None)
     plausible = selection.degrees[selection.plausible].tolist()
     convergence = search.convergence
-    noise = Noise.as_stated(spec.data.noise)
+    noise, closed = spec.noise, spec.closed_form
     posteriors = {d: replace(search.posterior(d), noise_model=noise) for d in plausible}
     notes = {"Noise": _describe_noise(spec, posteriors[search.best])}
     effort = search.runs[search.best].effort
@@ -316,7 +327,7 @@ def _state_of(search: "DegreeSearch", idata_options: Mapping[str, Any]) -> State
     by_degree = {degree: estimate.value for degree, estimate in search.evidence.items()}
     family = Family(model, noise, spec.factor, by_degree, posteriors=dict(posteriors))
     retained = Retained.of(spec.data)
-    return State(
+    state = State(
         spec.data.variables,
         model,
         (family,),
@@ -326,6 +337,11 @@ def _state_of(search: "DegreeSearch", idata_options: Mapping[str, Any]) -> State
         seen=spec.data.length,
         count=len(spec.data.y),
     )
+    if closed is None:
+        return state
+    changed = set(closed.noise.names) ^ set(noise.names)
+    probability = {name: p for name, p in closed.noise_probability.items() if name not in changed}
+    return replace(state, noise_probability=probability, conflict=closed.conflict)
 
 
 def _describe_noise(spec: Specification, draws: Draws) -> str:
@@ -334,7 +350,8 @@ def _describe_noise(spec: Specification, draws: Draws) -> str:
         scales = np.exp(spec.noise_terms.matrix(spec.data.x) @ draws.log_noise.mean(axis=0))
         size = f"{scales.min():.3g} to {scales.max():.3g}"
     text = f"Student-t with scale {size}" if spec.student else f"standard deviation {size}"
-    text += " at average precision" * (spec.data.noise.precision is not None)
+    varies = spec.data.noise.precision is not None or "varying" in spec.noise.names
+    text += " at average precision" * varies
     text += ", as stated" * spec.noise_stated
     if spec.noise_degree:
         text += f", whose log is a polynomial of degree {spec.noise_degree}"

@@ -95,6 +95,7 @@ def pymc_model(target: Target, whitening: Whitening) -> Any:
     """The model with observations and results in the user's units, for PyMC's own functions.
 
     It reads every row, where the sampler may have read the factor; the posterior is the same.
+    Under correlated noise, what it observes are the whitened residuals.
     """
     spec, problem = target.spec, target.problem
     rows, unit, size = ScaledData.of_data(spec, problem), problem.unit[0], problem.size
@@ -106,12 +107,13 @@ def pymc_model(target: Target, whitening: Whitening) -> Any:
     coords = {
         "parameter": np.arange(whitening.size),
         "term": list(problem.design.labels(names)),
-        "observation": spec.data.rows,
+        "observation": spec.rows.labels,
     }
     with pm.Model(coords=coords, model=None) as model:
         whitened = pm.Flat("whitened", dims="parameter")
-        row_unit = unit * target.row_noise(whitening, rows) / spec.root_precision
-        shift = define(spec.likelihood, data, whitened, (spec.data.y, row_unit))
+        row_unit = unit * target.row_noise(whitening, rows) / spec.rows.weight
+        units = (spec.rows.y, row_unit) if spec.rows.correlation is None else None
+        shift = define(spec.likelihood, data, whitened, units)
         to_powers = problem.design.to_powers()
         change = unit * to_powers @ directions(problem)
         pm.Deterministic("coef", to_powers @ centre.coef[0] + change @ shift, dims="term")

@@ -23,11 +23,11 @@ _TINY = 1e-80
 
 def guess_inliers(spec: Specification, degree: int, earlier: Mask | None) -> list[Mask]:
     """Several unlike sets of inliers. `earlier` is one that suited another degree."""
-    x, y = spec.data.x, spec.data.y - np.median(spec.data.y)
+    x, y = spec.rows.x, spec.rows.y - np.median(spec.rows.y)
     with np.errstate(over="ignore"):
         y = np.clip(y / (np.median(np.abs(y)) or np.abs(y).max() or 1), -FARTHEST, FARTHEST)
     matrix = spec.factor.design.up_to(degree).matrix(x)
-    matrix, y = matrix * spec.root_precision[:, None], y * spec.root_precision
+    matrix, y = matrix * spec.rows.weight[:, None], y * spec.rows.weight
     (count, size), everything = matrix.shape, np.ones(len(y), dtype=bool)
     if count < size + 3:
         return [everything]

@@ -1,7 +1,7 @@
 """What the user asked of the sampler: the data, the model, and how long to run."""
 
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,11 +14,19 @@ from bayespoly._engine.factor import Factor
 from bayespoly._engine.problem import Problem
 from bayespoly._model.model import Model
 from bayespoly._model.selection import prior_weights
+from bayespoly._model.state import State
+from bayespoly._noise.correlated import Correlated
+from bayespoly._noise.learning import resolution
+from bayespoly._noise.noise import Noise
+from bayespoly._noise.outliers import Outliers
 from bayespoly._noise.rows import Rows
+from bayespoly._noise.shared import Shared, levels
+from bayespoly._noise.skewed import Skewed
+from bayespoly._noise.varying import Varying
 from bayespoly._posterior.pointwise import Nodes
 from bayespoly._posterior.true_x import NODE_WEIGHTS, nodes_of
 from bayespoly._terms.design import Design
-from bayespoly._types import Array, Integers, Mask
+from bayespoly._types import Integers, Mask
 
 MAX_SAMPLED_TERMS = 300
 #: The most numbers in the design of a model that reads every row at every step.
@@ -44,7 +52,13 @@ class Specification:
 
     def __post_init__(self) -> None:
         self._check_size()
-        if self.noise_degree and self.noise_stated:
+        for name in self.model.noise or ():
+            if name in self._sampled_parts:
+                raise ValueError(
+                    f"noise={name!r} and {self._sampled_parts[name]} describe the same thing. "
+                    "Leave out one."
+                )
+        if self.noise_degree and (self.data.noise.known or self.model.prior.states_noise):
             raise ValueError(
                 "noise_degree learns how the noise varies, but sigma or beta states it. Leave out "
                 "one; for known relative precisions, pass weights=."
@@ -65,12 +79,36 @@ class Specification:
                 )
 
     @cached_property
+    def closed_form(self) -> State | None:
+        """The fit that the noise model is learnt from, unless the noise is as stated."""
+        return None if self.model.noise == () else State.solve(self.data, self.model)
+
+    @cached_property
+    def noise(self) -> Noise:
+        """The most probable noise model, less the parts that the sampled model describes."""
+        if self.closed_form is None:
+            return Noise.as_stated(self.data.noise)
+        noise, sampled = self.closed_form.noise, set(self._sampled_parts)
+        if self.model.noise is None and not self.plain and self.resolution:
+            noise = self._with_shared_rounding(noise)
+        # Averaging or filtering would spread a blunder over rows that a Student-t cannot part.
+        if {Shared.name, Correlated.name} & set(noise.names):
+            sampled.discard(Outliers.name)
+        noise = noise.without(*sampled)
+        return replace(noise, scale=noise.apply(Rows.of(self.data)).scale)
+
+    @cached_property
+    def rows(self) -> Rows:
+        """What the likelihood reads."""
+        return self.noise.apply(Rows.of(self.data))
+
+    @cached_property
     def design(self) -> Design:
         return self.model.design(self.data.x)
 
     @cached_property
     def factor(self) -> Factor:
-        return Factor.of(Rows.of(self.data), self.design)
+        return Factor.of(self.rows, self.design)
 
     @cached_property
     def likelihood(self) -> Likelihood:
@@ -92,7 +130,10 @@ class Specification:
 
     @cached_property
     def nodes(self) -> Nodes:
-        return nodes_of(self.data)
+        if not self.likelihood.x_errors:
+            return Nodes.exactly(self.rows.x)
+        nodes, kept = nodes_of(self.data), self.data.rows.searchsorted(self.rows.labels)
+        return Nodes(nodes.centres[:, kept], nodes.width[kept], nodes.weights)
 
     @cached_property
     def scatter_from_x(self) -> float:
@@ -105,15 +146,21 @@ class Specification:
     @cached_property
     def resolution(self) -> float:
         """The step that y is rounded to. A Student-t or varying noise would collapse onto ties."""
-        return step_of(self.data.x, self.data.y)
+        x, y = self.data.x, self.data.y
+        # Repeats that agree only because they are rounded have ties among their means too.
+        if self.model.noise != () and len(np.unique(y)) <= len(y) / 4:
+            return resolution(y) or step_of(x, y)
+        return step_of(x, y)
 
     @cached_property
     def candidates(self) -> Integers:
         """The degrees that may be weighed."""
-        factor, count = self.factor, len(self.data.y)
+        factor, count = self.factor, len(self.rows)
         problem = Problem.of(factor, self.model.through)
         degrees = self.model.candidates(problem, factor.distinct)
         prior_weights(degrees, self.model.degree_prior)  # A wrong length is refused now.
+        if self.closed_form is not None and self.closed_form.conflict:
+            return np.array([self.closed_form.degree])  # It is not raised to meet a wrong point.
         # Unless the prior scales with the noise, an interpolating curve leaves it undefined.
         prior = self.model.prior
         learns_noise = not self.noise_stated and (prior.scales_with_noise or not self.plain)
@@ -128,6 +175,23 @@ class Specification:
                 )
             degrees = degrees[spare]
         return degrees
+
+    @property
+    def _sampled_parts(self) -> dict[str, str]:
+        """The parts of the noise that the sampled model describes, each with its argument."""
+        parts = dict.fromkeys([Outliers.name, Skewed.name] * self.student, "likelihood='student'")
+        return parts | dict.fromkeys([Varying.name] * bool(self.noise_degree), "noise_degree")
+
+    def _with_shared_rounding(self, noise: Noise) -> Noise:
+        """Repeats that agree more closely than their rounding errors could must share those."""
+        rows, level = Rows.of(self.data), levels(self.data.x)
+        means, error = rows.pooled(level), self.resolution / np.sqrt(12)
+        if not 3 <= len(means) <= len(rows) / 2:
+            return noise
+        within = np.square((rows.y - means.y[level]) / error).sum() / (len(rows) - len(means))
+        if within >= 1 or (share := float(1 / (1 + within))) <= noise.shared:
+            return noise
+        return noise.without(Skewed.name).having(Shared(0.0, share, float(error)))
 
     def _check_size(self) -> None:
         """Refuse a model that is too large, before anything is computed from the data."""
@@ -154,13 +218,8 @@ class Specification:
         """The closed form's problem. Outliers are left out, so that they set none of its scales."""
         factor = self.factor
         if inliers is not None and not inliers.all():
-            factor = Factor.of(Rows.of(self.data.only(inliers)), factor.design.up_to(degree))
+            factor = Factor.of(self.rows[np.flatnonzero(inliers)], factor.design.up_to(degree))
         return Problem.of(factor, self.model.through).up_to(degree)
-
-    @cached_property
-    def root_precision(self) -> Array:
-        precision = self.data.noise.precision
-        return np.ones(len(self.data.y)) if precision is None else np.sqrt(precision)
 
 
 @dataclass(frozen=True)

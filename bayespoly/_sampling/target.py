@@ -84,7 +84,7 @@ class Whitening:
 
 @dataclass(frozen=True, eq=False)
 class ScaledData:
-    """The observations in the problem's unit, with each row scaled to average precision.
+    """The rows in the problem's unit, whitened so that their noise is independent and even.
 
     The curve is `[free coefficients, 1] @ matrix`, at each quadrature node of the true x.
     """
@@ -103,17 +103,16 @@ class ScaledData:
 
     @classmethod
     def of_data(cls, spec: Specification, problem: Problem) -> "ScaledData":
-        data, unit, origin = spec.data, problem.unit[0], problem.origin[0].copy()
+        rows, unit, origin = spec.rows, problem.unit[0], problem.origin[0].copy()
         offset, origin[0] = origin[0], 0
         to_terms = np.column_stack([directions(problem), origin / unit])
         matrix, rise = spec.nodes.designs(problem.design)
-        matrix, rise = (
-            (part @ to_terms).mT * spec.root_precision
-            for part in (matrix, rise if spec.likelihood.x_errors else rise[:0])
-        )
+        matrix, rise = (np.array([rows.whiten(n @ to_terms).T for n in p]) for p in (matrix, rise))
         with np.errstate(over="ignore"):
-            y = np.clip((data.y - offset) / unit, -FARTHEST, FARTHEST) * spec.root_precision
-        return cls(y, matrix, rise, spec.noise_terms.matrix(data.x).T[1:])
+            y = np.clip((rows.y - offset) / unit, -FARTHEST, FARTHEST)
+        rise = rise if spec.likelihood.x_errors else rise[:0]
+        noise_design = spec.noise_terms.matrix(rows.x).T[1:]
+        return cls(rows.whiten(y[:, None])[:, 0], matrix, rise, noise_design)
 
 
 def directions(problem: Problem) -> Array:
@@ -147,7 +146,7 @@ class Target:
         """The target, a first whitening and the likeliest cell, by a closed-form fit of inliers."""
         problem, prior = spec.problem(degree, inliers), spec.model.prior
         pilot = prior.condition(problem)
-        _, cells, log_weights, shapes = prior.cells(problem, len(spec.data.y))
+        _, cells, log_weights, shapes = prior.cells(problem, len(spec.rows))
         noise, prior_noise, coef_power = pilot.problem.noise, None, 1.0
         if not prior.scales_with_noise and noise is not None:
             prior_noise = float(noise[0])
@@ -159,7 +158,7 @@ class Target:
             found.pop("beta", None)
         rounding = float(problem.rounding[0])
         if learns_noise and not spec.plain:
-            rounding += len(spec.data.y) * float(spec.resolution / problem.unit[0]) ** 2 / 24
+            rounding += len(spec.rows) * float(spec.resolution / problem.unit[0]) ** 2 / 24
         target = cls(
             spec, pilot.problem, cells, log_weights, shapes, prior_noise, coef_power,
             rounding, learns_noise, found,
@@ -219,7 +218,7 @@ class Target:
         heights = self.cells.diagonals[0] / prior_unit
         penalised, prior_power = heights[0] > 0, float(self.prior_noise is None)
         ratios = heights / np.where(penalised, heights[0], 1)
-        unseen_rows = len(self.spec.data.y) - len(rows.y)
+        unseen_rows = len(self.spec.rows) - len(rows.y)
         rounding = self.rounding / level**2
         if self.spec.likelihood.varying_noise:
             rounding = self.rounding / len(row_noise) / row_noise**2
@@ -250,7 +249,7 @@ class Target:
     def log_constant(self, whitening: Whitening, rows: ScaledData) -> float:
         """What to add to the model's log density for its integral to be the log evidence."""
         spec, size, flat = self.spec, self.problem.size, self.cells.flat
-        count, spreads = len(spec.data.y), self._shape_spreads
+        count, spreads = len(spec.rows), self._shape_spreads
         unseen_rows = count - len(rows.y)
         constant = (
             np.linalg.slogdet(whitening.root[whitening.varies])[1]

@@ -54,7 +54,7 @@ def test_importance_sampling_agrees_with_the_closed_form(noise):
 
 def test_a_student_likelihood_handles_outliers():
     y = X + NOISE + 3 * np.isin(np.arange(120), [10, 60, 90])
-    assert bp.sample(X, y, 1, seed=1).diagnostics().outliers.tolist() == [10, 60, 90]
+    assert bp.sample(X, y, 1, noise="plain", seed=1).diagnostics().outliers.tolist() == [10, 60, 90]
     robust = bp.sample(X, y, 1, likelihood="student", seed=1)
     assert not robust.diagnostics().findings
     assert robust.diagnostics().studentized[[10, 60, 90]].min() > 10
@@ -62,7 +62,7 @@ def test_a_student_likelihood_handles_outliers():
 
 def test_a_noise_degree_handles_noise_that_varies():
     y = X + NOISE * 10**X
-    assert "The noise varies" in bp.sample(X, y, 1, seed=1).summary()
+    assert "The noise varies" in bp.sample(X, y, 1, noise="plain", seed=1).summary()
     fit = bp.sample(X, y, 1, noise_degree=1, seed=1)
     assert not fit.diagnostics().findings
     assert abs(fit.diagnostics().studentized.std() - 1) < 0.1

@@ -99,8 +99,8 @@ def test_the_evidence_of_each_degree_and_its_error(sample, prior):
 
 
 def test_rows_that_were_copied(assert_agrees):
-    sampled, _ = assert_agrees(np.tile(X[::2], 2), np.tile(Y[::2], 2))
-    assert sampled.idata.observed_data["observation"].values.tolist() == list(range(25))
+    sampled, _ = assert_agrees(np.tile(X[::2], 2), np.tile(Y[::2], 2), noise="shared")
+    assert sorted(sampled.model.coords["observation"]) == list(range(25))
 
 
 def test_two_inputs(assert_agrees):

@@ -199,7 +199,10 @@ def test_a_later_process_gives_the_same_draws_without_compiling(fits):
         ({"target_accept": 95}, "between 0 and 1"),
         ({"prior": Flat(), "degree": None}, "cannot choose"),
         ({"prior": Gaussian(), "degree": 49, "likelihood": "student"}, "tell the noise"),
-        ({"sigma": 1e-9}, "too far to sample"),
+        ({"sigma": 1e-9, "noise": "plain"}, "too far to sample"),
+        ({"noise": "outliers", "likelihood": "student"}, "'outliers' and likelihood"),
+        ({"noise": "varying", "noise_degree": 1}, "'varying' and noise_degree"),
+        ({"noise": "white"}, "noise must be"),
     ],
 )
 def test_bad_input(sample, options, message):

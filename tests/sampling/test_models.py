@@ -79,7 +79,7 @@ def test_varying_noise_against_quadrature(sample):
 def test_a_tenth_of_gross_outliers_is_listed_and_discounted(sample, rows, size):
     y = CUBIC + 0.1 * NOISE
     y[rows] += size
-    robust, normal = sample(X, y, 3, likelihood="student"), sample(X, y, 3)
+    robust, normal = sample(X, y, 3, likelihood="student"), sample(X, y, 3, noise="plain")
     assert robust.outliers().tolist() == rows.tolist()
     assert rms(robust.predict(X) - CUBIC) < min(rms(normal.predict(X) - CUBIC) / 4, 0.1)
 
@@ -126,7 +126,7 @@ def test_the_rejected_lines_of_an_arc_spectrum(sample, reference):
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")
 def test_varying_noise_on_lidar(sample, reference):
     x, y = pd.read_csv(reference / "real" / "lidar.csv").to_numpy().T
-    fits = {"constant": sample(x, y, 9), "varying": sample(x, y, 9, noise_degree=2)}
+    fits = {"constant": sample(x, y, 9, noise="plain"), "varying": sample(x, y, 9, noise_degree=2)}
     assert az.compare({name: fit.idata for name, fit in fits.items()}).index[0] == "varying"
     lower, upper = fits["varying"].band(x, of="observation")
     inside, left = (lower < y) & (y < upper), x < (x.min() + x.max()) / 2
