@@ -10,21 +10,19 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
 from scipy.special import softmax
 
 from bayespoly._engine.factor import Factor
 from bayespoly._model.candidates import Family
 from bayespoly._model.model import Model
 from bayespoly._model.selection import PLAUSIBLE_ODDS
-from bayespoly._noise.correlated import Correlated
+from bayespoly._noise.confounding import swallows_curve
 from bayespoly._noise.learning import Estimate, Residuals, Trial
 from bayespoly._noise.noise import Noise
 from bayespoly._noise.outliers import Outliers
 from bayespoly._noise.parts import PARTS
 from bayespoly._noise.shared import Shared
 from bayespoly._noise.skewed import Skewed
-from bayespoly._noise.varying import Varying
 from bayespoly._posterior.contract import Posterior
 from bayespoly._terms.design import Design
 from bayespoly._types import Mask
@@ -137,10 +135,10 @@ def explore(plain: ClosedTrial) -> list[Versions]:
                     keep([lead.under(rest)] if rest.names not in found else [])
     ranked = sorted(found.values(), key=lambda versions: -versions.log_posterior)
     rivals = [versions.trials[0] for versions in ranked]
-    while _swallows(ranked[0].trials[0], rivals):
+    while swallows_curve(ranked[0].trials[0], rivals):
         ranked.pop(0)
     least = ranked[0].log_posterior + math.log(PLAUSIBLE_ODDS)
-    return [v for v in ranked if v.log_posterior < least or not _swallows(v.trials[0], rivals)]
+    return [v for v in ranked if v.log_posterior < least or not swallows_curve(v.trials[0], rivals)]
 
 
 def assume(plain: ClosedTrial, names: Sequence[str]) -> list[Versions]:
@@ -170,35 +168,6 @@ def probabilities(found: list[Versions]) -> dict[str, float]:
     weights = softmax([versions.log_posterior for versions in found])
     has = [versions.trials[0].noise.names for versions in found]
     return {name: min(float(weights @ [name in names for names in has]), 1.0) for name in PARTS}
-
-
-def _swallows(trial: ClosedTrial, rivals: Sequence[ClosedTrial]) -> bool:
-    """Whether a noise model has taken a part of the curve, such as a peak, a jump or many waves.
-
-    Then it leaves much more than a rival does, and what it leaves is not noise of its own kind: it
-    has a run or a rhythm, or it is drift that swells in one place.
-    """
-    names = trial.noise.names
-    if trial.rows.x.shape[1] > 1 or not {Varying.name, Correlated.name} & set(names):
-        return False
-    kept, y = trial.place >= 0, trial.observed.y
-    simpler = [each for each in rivals if set(each.noise.names) <= {Outliers.name}]
-    unit = np.abs(y - trial.fitted).max() or 1.0
-    left, *others = (np.linalg.norm((y - each.fitted)[kept] / unit) for each in (trial, *simpler))
-    if not left > 1.3 * min(others) or len(trial.rows) < 12:
-        return False
-    if {Varying.name, Correlated.name} <= set(names) and left > 2.5 * min(others):
-        return True
-    z = trial.residuals.z[0, np.argsort(trial.rows.x[:, 0], kind="stable")]
-    z, count = z / np.sqrt(np.mean(z * z)), len(z)
-    sums, widths = np.append(0, z.cumsum()), 2 ** np.arange(int(math.log2(count / 4)) + 1)
-    # A lone spike matters only to drift, in which it is a jump.
-    widths = widths if trial.rows.correlation is not None else widths[2:]
-    run = max((np.abs(sums[w:] - sums[:-w]).max() / math.sqrt(w) for w in widths), default=0)
-    lags = np.arange(1, min(count // 5, 30) + 1)
-    rhythm = sum((z[lag:] @ z[:-lag]) ** 2 / (count - lag) for lag in lags)  # Ljung and Box's.
-    chance = min(2 * count * special.ndtr(-run), special.chdtrc(max(len(lags), 1), rhythm))
-    return bool(chance < 0.003)
 
 
 def _understates(trial: ClosedTrial) -> bool:

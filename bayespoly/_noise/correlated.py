@@ -17,6 +17,8 @@ from bayespoly._noise.rows import Rows
 from bayespoly._types import Array, Index, Mask
 
 _SHORTEST, _LONGEST = 0.8, 0.2  # In steps of x, and as a share of its range.
+#: How far the log prior falls as the length doubles: a long drift is harder to tell from the curve.
+_DECAY = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,9 +159,9 @@ class Correlated(Learnable):
 
         @cache
         def fitted(doubling: float, nugget: float) -> Trial:
-            return base.having(cls(0.0, axis, shortest * 2**doubling, nugget))
+            return base.having(cls(-_DECAY * doubling, axis, shortest * 2**doubling, nugget))
 
-        step, weight = 1.0, -math.log(len(grid))
+        step, weight = 1.0, -math.log(sum(math.exp(-_DECAY * cell[0]) for cell in grid))
         # Many rows pin the sizes down to less than a cell of the grid, which is then refined.
         while True:
             logs = np.array([fitted(*cell).log_posterior for cell in grid])
@@ -173,7 +175,10 @@ class Correlated(Learnable):
                 if 0.03 * tied <= nugget + more < 1 and doubling + longer <= doublings + 0.5
             ]
         weight += fitted(*grid[logs.argmax()]).log_modesty()
-        return [fitted(*c).reweighed(cls(weight, axis, shortest * 2 ** c[0], c[1])) for c in grid]
+        return [
+            fitted(d, nugget).reweighed(cls(weight - _DECAY * d, axis, shortest * 2**d, nugget))
+            for d, nugget in grid
+        ]
 
 
 def _scores(residuals: Residuals) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from bayespoly._data.axes import Axis
+from bayespoly._noise.correlated import Correlated
 from bayespoly._noise.learning import Learnable, Residuals, Trial
 from bayespoly._noise.noise import log_size_density
 from bayespoly._noise.rows import Rows
@@ -81,7 +82,9 @@ class Shared(Learnable):
     def propose(cls, trial: Trial, assumed: bool) -> Sequence[Trial]:
         if trial.observed.correlation is not None:
             return []
-        rows = trial.noise.without(cls.name, "correlated").apply(trial.observed)
+        if not assumed:  # Correlation may have stood in for this part, and has to show again.
+            trial = trial.under(trial.noise.without(Correlated.name))
+        rows = trial.noise.without(cls.name, Correlated.name).apply(trial.observed)
         level = levels(rows.x)
         means = rows.pooled(level)
         if not 2 <= len(means) < len(rows):

@@ -78,10 +78,11 @@ class Skewed(Learnable):
 
 @cache
 def _lognormal(skew: float, side: float) -> Shape:
-    """A lognormal as a sum of narrow normals, at even steps of its log."""
-    steps, width = np.arange(-2.4, 4.1, 0.4), 0.27
-    locs = np.exp(skew * steps * math.sqrt(1 - width**2))
-    return _standard(np.exp(-(steps**2) / 2), side * locs, width * skew * locs)
+    """A lognormal as a sum of narrow normals, at steps of its log that reach far into the tail."""
+    steps = np.append(np.arange(-2.4, 3.7, 0.4), [4.2, 5, 6])
+    spacing = np.gradient(steps)
+    locs = np.exp(0.96 * skew * steps)  # The normals' own widths make up the rest.
+    return _standard(spacing * np.exp(-(steps**2) / 2), side * locs, 0.68 * spacing * skew * locs)
 
 
 def _fitted(shape: Shape, z: Array, blur: Array) -> Shape:

@@ -38,3 +38,14 @@ def assert_same_fit(actual, expected, x, rtol=1e-8):
     ).all()
     band = np.array(expected.band(x))
     np.testing.assert_allclose(actual.band(x), band, rtol=0, atol=rtol * abs(band).max())
+
+
+def assert_same_curve(actual, expected, x, rtol=1e-8):
+    """The same best curve, noise and band, though the data or the evidence may differ."""
+    assert (actual.degree, actual.dof) == (expected.degree, expected.dof)
+    np.testing.assert_allclose(actual.noise_std, expected.noise_std, rtol=rtol)
+    np.testing.assert_allclose(actual.stderr, expected.stderr, rtol=10 * rtol)
+    band = np.array(expected.band(x))
+    atol = rtol * np.ptp(band, axis=0).max()
+    np.testing.assert_allclose(actual.predict(x), expected.predict(x), rtol=0, atol=10 * atol)
+    np.testing.assert_allclose(actual.band(x), band, rtol=0, atol=0.03 * np.ptp(band, axis=0).max())

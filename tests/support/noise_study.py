@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 from scipy.signal import lfilter
+from sklearn.model_selection import KFold
 
 CURVES = [
     lambda x: x,
@@ -93,3 +94,13 @@ def cell(fitter, kind, n, **options):
     errors, coverage = np.array([score(*each) for each in fits]).T
     by_case = errors.reshape(-1, options.get("repeats", 4)).mean(axis=1)
     return np.exp(np.log(by_case).mean()), coverage.mean(), [fit for fit, *_ in fits]
+
+
+def held_out(fitter, x, y, seed=0):
+    """The RMS error and the mean log density of ten-fold cross-validation."""
+    errors, densities = np.empty((2, len(y)))
+    for train, test in KFold(10, shuffle=True, random_state=seed).split(x):
+        fit = fitter(x[train], y[train])
+        errors[test] = fit.predict(x[test]) - y[test]
+        densities[test] = fit.predictive(x[test]).logpdf(y[test])
+    return np.sqrt(np.mean(errors**2)), densities.mean()

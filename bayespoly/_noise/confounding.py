@@ -1,0 +1,60 @@
+"""Noise that is really a part of the curve.
+
+A peak, a jump or many waves cost a polynomial many terms, and drift or a swelling noise can pass
+for them more cheaply. Such a noise model leaves much more than a plain fit does, and what it leaves
+fails the checks of its own assumptions.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from bayespoly._noise.correlated import Correlated
+from bayespoly._noise.learning import Trial
+from bayespoly._noise.outliers import Outliers
+from bayespoly._noise.varying import Varying
+from bayespoly._types import Array
+
+_LEVEL = 0.001
+
+
+def swallows_curve(trial: Trial, rivals: Sequence[Trial]) -> bool:
+    """Whether the trial's noise model has done so. The rivals include the plain fit."""
+    drifts, varies = (part.name in trial.noise.names for part in (Correlated, Varying))
+    if not (drifts or varies) or trial.rows.x.shape[1] > 1 or len(trial.rows) < 12:
+        return False
+    kept, y = trial.place >= 0, trial.observed.y
+    even = [each for each in rivals if set(each.noise.names) <= {Outliers.name}]
+    unit = np.abs(y - trial.fitted)[kept].max() or 1.0
+    with np.errstate(over="ignore"):  # A rival may have bent to meet a gross blunder.
+        left, *others = (np.linalg.norm((y - t.fitted)[kept] / unit) for t in (trial, *even))
+    if not left > 1.3 * min(others):
+        return False
+    # Drift alone leaves more the more rows resolve it. Drift that swells in one place is a feature.
+    if drifts and left > (2.5 if varies else 2 + len(trial.rows) / 30) * min(others):
+        return True
+    sizes = np.abs(trial.errors[kept] - np.median(trial.errors[kept]))
+    if drifts and sizes.max() > 10 * np.median(sizes):
+        return True
+    white = trial.residuals.z[0, np.argsort(trial.rows.x[:, 0], kind="stable")]
+    white = white / np.sqrt(np.mean(white**2))
+    # A lone spike in the innovations of drift is a jump.
+    return min(_scan(white, 1 if drifts else 4), _ljung_box(white)) < _LEVEL
+
+
+def _scan(z: Array, narrowest: int) -> float:
+    """Bonferroni's p-value of the largest sum of neighbours, over widths that double."""
+    sums, widths = np.append(0, z.cumsum()), 2 ** np.arange(int(math.log2(len(z) / 4)) + 1)
+    scores = (
+        np.abs(sums[w:] - sums[:-w]).max() / math.sqrt(w) for w in widths[widths >= narrowest]
+    )
+    return float(2 * len(z) * special.ndtr(-max(scores, default=0)))
+
+
+def _ljung_box(z: Array) -> float:
+    """The p-value of the autocorrelations at the first lags (Ljung and Box, 1978)."""
+    lags = range(1, min(len(z) // 5, 30) + 1)
+    statistic = sum((z[lag:] @ z[:-lag]) ** 2 / (len(z) - lag) for lag in lags)
+    return float(special.chdtrc(len(lags), statistic))
