@@ -37,10 +37,12 @@ def need_search(
         errors = (root.mT / sigma[..., None]) @ matrix.T
         slack = np.maximum(1 - np.einsum("ijk,ijk->ik", errors, errors) * weight**2, LEAST_SLACK)
         z = (block.y - mean[:, :1] - fitted) * weight / sigma
-        residuals = Residuals(x, z, slack * present, fitted, weight, known, dated)
+        residuals = Residuals(
+            x, z, slack * present, fitted, weight, is_exact(sigma[:, 0], mean), known, dated
+        )
         enough = np.array([learns_noise(model, design, n) for n in residuals.count.tolist()])
         if enough.any():
-            hints = suspects(residuals, is_exact(sigma[:, 0], mean))
+            hints = suspects(residuals)
             enough = np.any(list(hints.values()), axis=0) & enough
         found.append(enough)
     return np.concatenate(found)

@@ -19,7 +19,7 @@ from bayespoly._model.selection import PLAUSIBLE_ODDS
 from bayespoly._noise.confounding import swallows_curve
 from bayespoly._noise.learning import Estimate, Residuals, Trial
 from bayespoly._noise.noise import Noise
-from bayespoly._noise.outliers import Outliers
+from bayespoly._noise.outliers import MASKING, Outliers
 from bayespoly._noise.parts import PARTS
 from bayespoly._noise.shared import Shared
 from bayespoly._noise.skewed import Skewed
@@ -31,6 +31,8 @@ from bayespoly._types import Mask
 _LEADERS, _ROUNDS = 2, 4
 #: How many versions of one set of parts enter the bands.
 _VERSIONS = 3
+#: Where plain noise wins, it stands alone unless another model has these odds against it.
+_DOUBT = 1 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +68,7 @@ class ClosedTrial(Trial):
     @cached_property
     def hints(self) -> dict[str, bool]:
         """By part, whether the residuals hint at it."""
-        return {
-            name: bool(each[0])
-            for name, each in suspects(self.residuals, self.estimate.exact).items()
-        }
+        return {name: bool(each[0]) for name, each in suspects(self.residuals).items()}
 
 
 class Versions(NamedTuple):
@@ -89,10 +88,10 @@ def estimate_of(posterior: Posterior, design: Design, noise: Noise, resolution: 
     return Estimate(design, *moments, noise, resolution)
 
 
-def suspects(residuals: Residuals, exact: Any) -> dict[str, Mask]:
+def suspects(residuals: Residuals) -> dict[str, Mask]:
     """By part, which series hint at it. Rounding error hints at nothing, unless the curve has only
     met the points by interpolating them."""
-    noisy = ~np.asarray(exact) | (2 * residuals.dof < residuals.count)
+    noisy = ~residuals.exact | (2 * residuals.dof < residuals.count)
     return {
         name: part.suspected(residuals) & (noisy | (name == Shared.name))
         for name, part in PARTS.items()
@@ -127,8 +126,12 @@ def explore(plain: ClosedTrial) -> list[Versions]:
             for name, hinted in lead.hints.items():
                 # A part that was learnt beside fewer others is learnt again.
                 again = name in lead.noise.names and len(lead.noise.parts) > 1
-                # Blunders can give any of the other hints.
-                hinted |= name == Outliers.name and any(lead.hints.values()) and len(lead.rows) >= 6
+                # Among few rows, blunders that hide can give any of the other hints.
+                hinted |= (
+                    name == Outliers.name
+                    and any(lead.hints.values())
+                    and 6 <= len(lead.rows) <= MASKING
+                )
                 if (hinted and name not in lead.noise.names) or (again and name != Skewed.name):
                     keep([_unshaped(trial, name) for trial in PARTS[name].propose(lead, False)])
                 if again and (rest := lead.noise.without(name, Skewed.name)).parts:
@@ -154,6 +157,8 @@ def assume(plain: ClosedTrial, names: Sequence[str]) -> list[Versions]:
 def plausible(found: list[Versions]) -> list[tuple[ClosedTrial, float]]:
     """The trials that the bands cover, each with the log posterior that it stands for."""
     least = found[0].log_posterior + math.log(PLAUSIBLE_ODDS)
+    if not found[0].trials[0].noise.parts:
+        least = found[0].log_posterior + math.log(_DOUBT)
     kept: list[tuple[ClosedTrial, float]] = []
     for versions in (each for each in found if each.log_posterior >= least):
         logs = np.array([trial.log_posterior for trial in versions.trials[:_VERSIONS]])

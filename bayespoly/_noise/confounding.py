@@ -1,8 +1,8 @@
 """Noise that is really a part of the curve.
 
-A peak, a jump or many waves cost a polynomial many terms, and drift or a swelling noise can pass
-for them more cheaply. Such a noise model leaves much more than a plain fit does, and what it leaves
-fails the checks of its own assumptions.
+A peak, a jump or many waves cost a polynomial many terms. Drift, a swelling noise or a crowd of
+outliers can pass for them more cheaply. Such a noise model leaves much more than a plain fit does,
+and what it leaves fails the checks of its own assumptions.
 """
 
 import math
@@ -23,10 +23,17 @@ _LEVEL = 0.001
 def swallows_curve(trial: Trial, rivals: Sequence[Trial]) -> bool:
     """Whether the trial's noise model has done so. The rivals include the plain fit."""
     drifts, varies = (part.name in trial.noise.names for part in (Correlated, Varying))
-    if not (drifts or varies) or trial.rows.x.shape[1] > 1 or len(trial.rows) < 12:
+    if trial.rows.x.shape[1] > 1 or len(trial.rows) < 12:
         return False
     kept, y = trial.place >= 0, trial.observed.y
     even = [each for each in rivals if set(each.noise.names) <= {Outliers.name}]
+    aside = ~kept[np.argsort(trial.observed.x[:, 0], kind="stable")]
+    crowded = (aside[1:] & aside[:-1]).sum() > max(aside.sum() * (aside.mean() + 0.25), 3)
+    if len(trial.noise.discounted) and crowded:
+        # A burst of bad readings ends sharply, whereas a stretch of the curve fades into the rest.
+        return _has_pattern(trial)
+    if not (drifts or varies):
+        return False
     unit = np.abs(y - trial.fitted)[kept].max() or 1.0
     with np.errstate(over="ignore"):  # A rival may have bent to meet a gross blunder.
         left, *others = (np.linalg.norm((y - t.fitted)[kept] / unit) for t in (trial, *even))
@@ -38,10 +45,14 @@ def swallows_curve(trial: Trial, rivals: Sequence[Trial]) -> bool:
     sizes = np.abs(trial.errors[kept] - np.median(trial.errors[kept]))
     if drifts and sizes.max() > 10 * np.median(sizes):
         return True
+    return _has_pattern(trial)
+
+
+def _has_pattern(trial: Trial) -> bool:
+    """Whether the whitened residuals have a run or a rhythm. In drift, a lone spike is a jump."""
     white = trial.residuals.z[0, np.argsort(trial.rows.x[:, 0], kind="stable")]
-    white = white / np.sqrt(np.mean(white**2))
-    # A lone spike in the innovations of drift is a jump.
-    return min(_scan(white, 1 if drifts else 4), _ljung_box(white)) < _LEVEL
+    white = white / np.sqrt(np.mean(white**2) or 1)
+    return min(_scan(white, 4 if trial.rows.correlation is None else 1), _ljung_box(white)) < _LEVEL
 
 
 def _scan(z: Array, narrowest: int) -> float:

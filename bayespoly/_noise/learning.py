@@ -28,6 +28,8 @@ class Residuals:
     fitted: Array
     #: The root of each row's precision.
     weight: Array
+    #: Whether each series has no noise but the rounding error of float64.
+    exact: Mask
     #: Whether σ was stated, and whether each input is a date.
     known: bool
     dated: tuple[bool, ...]
@@ -184,8 +186,11 @@ class Trial(ABC):
         varying = matrix[:, 1:] @ mean[1:]
         white = rows.whiten(np.column_stack([rows.y - mean[0] - varying, matrix @ root]) / sigma)
         slack = np.maximum(1 - np.vecdot(white[:, 1:], white[:, 1:]), LEAST_SLACK)
-        arrays = (array[None] for array in (white[:, 0], slack, varying, rows.weight))
-        return Residuals(rows.x, *arrays, rows.known, self.dated)  # type: ignore[call-arg, arg-type]
+        z, exact = white[None, :, 0], np.array([self.estimate.exact])
+        weight = rows.weight[None]
+        return Residuals(
+            rows.x, z, slack[None], varying[None], weight, exact, rows.known, self.dated
+        )
 
 
 LEAST_SLACK = 1e-6

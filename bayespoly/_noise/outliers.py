@@ -22,7 +22,7 @@ _INLIERS = 20
 #: In standard deviations, no blunder is nearer than the first; the second starts a search.
 _NEAREST, _SUSPECT = 4.0, 3.0
 #: Up to this many rows, blunders can bend the curve and hide each other.
-_MASKING = 150
+MASKING = 64
 #: Among fewer rows than this a real peak looks like a blunder, so the odds fall.
 _FEW = 25
 _MEDIAN_SIZE = 0.6745  # Of a standard normal.
@@ -63,7 +63,10 @@ class Outliers(Learnable):
         for values in (residuals.studentized, spikes)[: 1 + (spikes.shape[1] > 8)]:
             sizes = np.sort(np.abs(values), axis=1)
             middle = sizes[np.arange(len(sizes)), -np.minimum(count // 2 + 1, sizes.shape[1])]
-            far |= sizes[:, -1] * _MEDIAN_SIZE > np.sqrt(2 * np.log(count) + 7) * middle
+            far |= (
+                sizes[:, -1] * _MEDIAN_SIZE
+                > np.sqrt(2 * np.log(count) + 7 + 4 * (count > MASKING)) * middle
+            )
         # The curve bends to meet a blunder near an end, which then has most of the leverage.
         pliant = (residuals.present & (residuals.slack < 0.2)).any(axis=1)
         return np.asarray((far | pliant) & (count >= 6))
@@ -71,7 +74,7 @@ class Outliers(Learnable):
     @classmethod
     def propose(cls, trial: Trial, assumed: bool) -> Sequence[Trial]:
         observed, starts = trial.observed, [_robust_distances(trial) > _SUSPECT]
-        if len(observed) <= _MASKING and observed.correlation is None:
+        if len(observed) <= MASKING and observed.correlation is None:
             rows = observed.with_spread(trial.sigma)
             starts += best_deletions(rows, max(trial.highest, 1), 3)
         else:

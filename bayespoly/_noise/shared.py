@@ -76,7 +76,9 @@ class Shared(Learnable):
         spare = np.maximum(residuals.dof - repeats, 0.1)
         share = np.minimum(between / residuals.squares, 1)
         lacking = special.betainc(spare / 2, np.maximum(repeats, 1) / 2, share) > 0.8
-        return np.asarray((lacking | (2 * spare < count)) & (repeats > 0) & (count >= 3))
+        return np.asarray(
+            ((lacking & ~residuals.exact) | (2 * spare < count)) & (repeats > 0) & (count >= 3)
+        )
 
     @classmethod
     def propose(cls, trial: Trial, assumed: bool) -> Sequence[Trial]:
@@ -89,9 +91,9 @@ class Shared(Learnable):
         means = rows.pooled(level)
         if not 2 <= len(means) < len(rows):
             return []
-        # A σ that has shrunk onto exact repeats must be met at its own size.
-        floor = min(trial.resolution / math.sqrt(12), trial.estimate.sigma)
-        floor = max(floor, np.finfo(float).eps * np.abs(rows.y).max(), 1e-300)
+        floor = max(np.finfo(float).eps * np.abs(trial.observed.y).max(), 1e-300)
+        if len(rows) - len(means) <= 3:  # So few rounded readings may agree by chance.
+            floor = max(floor, min(trial.resolution / math.sqrt(12), trial.estimate.sigma))
         within = rows.scale if rows.known else _scatter(rows, level, means, floor)
         share, repeats = 0.5, 1 / np.mean(1 / means.repeats)
         for _ in range(1 if np.ptp(means.repeats) == 0 else 2):
@@ -113,7 +115,7 @@ def levels(x: Array) -> Integers:
     for column in x.T:
         order = np.argsort(column)
         rising, own = column[order], np.zeros(len(x), np.intp)
-        trace = 1e-3 * (rising[-1] - rising[0]) / len(x)
+        trace = 5e-4 * (rising[3 * len(x) // 4] - rising[len(x) // 4]) / len(x)
         own[order[1:]] = (np.diff(rising) > trace).cumsum()
         level = np.unique(level * len(x) + own, return_inverse=True)[1] if level.any() else own
     return level
@@ -133,6 +135,8 @@ def _log_density(rows: Rows, level: Integers, means: Rows, floor: float) -> floa
         return 0.0
     sigma = _scatter(rows, level, means, floor)
     jacobian = np.log(rows.weight).sum() - np.log(means.weight).sum()
+    if (rows.y == means.y[level]).all():  # Copies say nothing of how the noise varies.
+        jacobian = 0.0
     if rows.known:
         logs = math.log(math.tau) + 2 * math.log(rows.scale) + (sigma / rows.scale) ** 2
         return float(jacobian - half * logs)

@@ -59,7 +59,8 @@ class Skewed(Learnable):
     @classmethod
     def propose(cls, trial: Trial, assumed: bool) -> Sequence[Trial]:
         residuals = trial.residuals
-        z, slack = residuals.studentized[0], residuals.slack[0]
+        free = residuals.slack[0] > min(0.2, residuals.slack.max() / 2)  # The rest show no noise.
+        z, slack = residuals.studentized[0, free], residuals.slack[0, free]
         z = z / (np.sqrt(np.mean(z * z)) or 1)
         # A residual is its own noise less the curve's error, which is nearer to normal.
         leverage = np.clip(1 - slack, 0, 0.9)

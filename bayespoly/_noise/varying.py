@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import special
@@ -24,7 +24,14 @@ _FLOORS = np.geomspace(1e-4, 0.3, 6)
 #: The prior of the power is normal, between counting noise (1/2) and proportional noise (1).
 _POWER, _POWER_SPREAD = 0.75, 0.4
 _MOST_TERMS = 30
-_LEVEL = 0.04
+#: A form whose own fit promises a log posterior this far below the lead's is not tried.
+_HOPELESS = 5.0
+
+
+class _Proposal(NamedTuple):
+    part: "Varying"
+    #: How far it raises the log likelihood of the residuals that it was learnt from.
+    gain: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,24 +98,37 @@ class Varying(Learnable):
             statistics = np.square(waves).cumsum(axis=0) / variance
             chances = special.chdtrc([[1], [4]], statistics[[0, 3]]) * [[1], [2]]
             least = np.minimum(least, chances.min(axis=0))
-        return np.asarray((least * len(variables) < 2 * _LEVEL) & (residuals.dof >= 6))
+        # The more rows there are, the more it takes for the evidence to follow a hint.
+        level = np.clip(2 / residuals.count, 0.005, 0.08)
+        return np.asarray((least * len(variables) < level) & (residuals.dof >= 6))
 
     @classmethod
     def propose(cls, trial: Trial, assumed: bool) -> Sequence[Trial]:
         if trial.resolution > 2.5 * np.median(trial.sigma) and not assumed:
             return []  # The scatter of such coarse readings shows only where their steps fall.
         x, dof = trial.observed.x, trial.residuals.dof[0] + len(trial.observed) - len(trial.rows)
-        forms: list[Callable[[Trial], Varying]] = [_power_law] * (trial.estimate.design.degree > 0)
+        forms: list[Callable[[Trial], _Proposal]] = [_power_law] * (
+            trial.estimate.design.degree > 0
+        )
         for degree, share in _DEGREES.items():
             design = Polynomial.spanning(x, degree)
             if degree == 1 or design.size <= min(_MOST_TERMS, dof / 5):
                 forms.append(partial(_log_polynomial, design, share))
-        trials = [trial.having(form(trial)) for form in forms]
+        proposals = [form(trial) for form in forms]
+        promise = np.array([each.gain + each.part.log_weight for each in proposals])
+        hopeful = np.flatnonzero(
+            promise > max(promise.max() / 2 - 2 * _HOPELESS, -_HOPELESS - math.log(cls.odds))
+        )
+        hopeful = np.append(hopeful, promise.argmax()) if assumed and not len(hopeful) else hopeful
+        forms, trials = (
+            [forms[k] for k in hopeful],
+            [trial.having(proposals[k].part) for k in hopeful],
+        )
         # The weights move the curve, which moves the residuals. Only the contenders go on.
-        for margin in (12, 6, 4):
+        for margin in (12, 6, 4) if trials else ():
             best = max(each.log_posterior for each in trials)
             trials = [
-                max(each, each.having(form(each)), key=lambda one: one.log_posterior)
+                max(each, each.having(form(each).part), key=lambda one: one.log_posterior)
                 if each.log_posterior > best - margin > trial.log_posterior - 3 * margin
                 else each
                 for form, each in zip(forms, trials, strict=True)
@@ -116,14 +136,15 @@ class Varying(Learnable):
         return trials
 
 
-def _log_polynomial(design: Design, share: float, trial: Trial) -> Varying:
+def _log_polynomial(design: Design, share: float, trial: Trial) -> _Proposal:
     spreads = 1 / design.orders[1:] / design.inputs**0.25
     features = design.matrix(trial.observed.x)[None, :, 1:]
-    coef, _, occam = _regress(trial, features, np.zeros(len(spreads)), spreads)
-    return Varying(math.log(share) + float(occam[0]), design, np.append(0, coef[0]))
+    coef, gain, occam = _regress(trial, features, np.zeros(len(spreads)), spreads)
+    part = Varying(math.log(share) + float(occam[0]), design, np.append(0, coef[0]))
+    return _Proposal(part, float(gain[0]))
 
 
-def _power_law(trial: Trial) -> Varying:
+def _power_law(trial: Trial) -> _Proposal:
     design, mean = trial.estimate[:2]
     shape = np.append(0, mean[1:])
     curve = design.matrix(trial.observed.x) @ shape
@@ -137,7 +158,8 @@ def _power_law(trial: Trial) -> Varying:
     weight = np.logaddexp.reduce(fit + occam) - fit[best] + math.log(_POWER_SHARE / len(fit))
     shape[0] = -ends[side]
     coef = signs[side] * shape / extent
-    return Varying(float(weight), design, coef, float(power[best, 0]), float(_FLOORS[floor]))
+    part = Varying(float(weight), design, coef, float(power[best, 0]), float(_FLOORS[floor]))
+    return _Proposal(part, float(fit[best]))
 
 
 def _regress(
@@ -146,7 +168,7 @@ def _regress(
     """Fit log σ to each of a batch of (observations, features), under a normal prior.
 
     The squared residuals follow a gamma regression (Verbyla, 1993), which Newton's method solves.
-    Returns the coefficients, the log likelihood, and Laplace's log Occam factor.
+    Returns the coefficients, the gain in log likelihood, and Laplace's log Occam factor.
     """
     squares, slack = _squares(trial)
     features = features - (slack @ features / slack.sum())[:, None]
@@ -167,7 +189,8 @@ def _regress(
             break
         coef += step
     prior = -np.square((coef - centre) / spreads).sum(axis=1) / 2 - np.log(spreads).sum()
-    return coef, -half * np.log(total[:, 0]), prior - np.linalg.slogdet(information)[1] / 2
+    gain = half * np.log(squares.sum() / total[:, 0])
+    return coef, gain, prior - np.linalg.slogdet(information)[1] / 2
 
 
 def _squares(trial: Trial) -> tuple[Array, Array]:

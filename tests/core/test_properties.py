@@ -41,7 +41,8 @@ def test_bands_nest(points, low, high):
 
 @given(data, st.integers(0, 3))
 def test_a_candidate_is_the_fit_of_that_degree(points, degree):
-    assert_same_fit(bp.fit(*points).at_degree(degree), bp.fit(*points, degree), NEW, rtol=1e-7)
+    every, one = (bp.fit(*points, degrees, noise="plain") for degrees in (None, degree))
+    assert_same_fit(every.at_degree(degree), one, NEW, rtol=1e-7)
 
 
 @given(points=data, power=st.integers(-200, 200))

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support.data import assert_same_fit, wave
+from support.data import assert_same_curve, wave
 
 import bayespoly as bp
 
@@ -30,30 +30,29 @@ def test_repeats_that_agree_exactly_count_once(x, y, degree):
     weights = 1 + np.arange(len(y)) % 2
     once = bp.fit(x, y, degree, weights=weights)
     copied = bp.fit(x[rows], y[rows], degree, weights=weights[rows])
-    assert_same_fit(copied, once, x)
-    assert_allclose(copied.diagnostics().elpd, once.diagnostics().elpd)
-    assert f"{len(rows) - len(y):,} rows were left out" in copied.summary()
+    assert_same_curve(copied, once, x)
+    assert copied.noise_model.sizes["shared_variance"] == pytest.approx(1)
     table = bp.compare(x[rows], y[rows], degree, weights=weights[rows])
     assert_allclose(table["probability"], once.selection.probability, atol=1e-9)
 
 
 def test_one_row_entered_twice():
     x, y = wave(12)
-    assert_same_fit(bp.fit(np.append(x, x[5]), np.append(y, y[5])), bp.fit(x, y), x)
+    assert_same_curve(bp.fit(np.append(x, x[5]), np.append(y, y[5])), bp.fit(x, y), x)
 
 
-def test_a_fixed_degree_or_a_stated_noise_counts_every_row():
+def test_plain_or_stated_noise_counts_every_row():
     x, y = STANDARDS.repeat(2), READINGS.repeat(2)
-    assert bp.fit(x, y, 1).dof == 11
+    assert bp.fit(x, y, 1, noise="plain").dof == 11
     assert len(bp.fit(x, y, sigma=0.01).diagnostics().rows) == 12
 
 
-def test_among_many_series_only_those_with_copies_are_affected():
+def test_among_many_series_copies_count_once():
     x, y = STANDARDS.repeat(2), READINGS.repeat(2)
     Y = np.column_stack([y, y + 1e-3 * np.cos(np.arange(12)), y])
     Y[[0, 4, 5], 2] = np.nan
     fits = bp.fit_many(x, Y, missing="drop")
-    assert fits.count.tolist() == [6, 12, 5]
+    assert (fits.count.tolist(), fits.dof[[0, 2]].tolist()) == ([12, 12, 9], [5, 4])
     assert_allclose(fits.band(x).upper.T, [bp.fit(x, y, missing="drop").band(x).upper for y in Y.T])
 
 

@@ -9,7 +9,7 @@ import bayespoly as bp
 
 
 def assert_matches_dense(x, y, degrees, **noise):
-    fit = bp.fit(x, y, degrees, **noise)
+    fit = bp.fit(x, y, degrees, noise="plain", **noise)
     for degree, log_evidence in zip(degrees, fit.selection.log_evidence, strict=True):
         expected, own = dense.smooth(x, y, degree, **noise), fit.at_degree(degree)
         assert_allclose(log_evidence, expected.log_evidence, atol=1e-7, rtol=0)

@@ -68,7 +68,7 @@ def test_only_a_seed_changes_the_draws():
 
 def test_dates_count_in_days():
     dates = pd.date_range("2020-01-01", periods=15, freq="12h")
-    by_date, by_day = bp.fit(dates, Y), bp.fit(np.arange(15) / 2, Y)
+    by_date, by_day = (bp.fit(x, Y, noise="plain") for x in (dates, np.arange(15) / 2))
     assert_allclose(by_date.derivative().band(dates[4]), by_day.derivative().band(2))
     assert_allclose(by_date.integral(dates[2], dates[8]).mean(), by_day.integral(1, 4).mean())
 

@@ -173,7 +173,7 @@ def test_memory_stays_below_that_of_large_input_and_overwriting_it_is_noticed(ca
     x = np.linspace(0, 1, 500)
     Y = np.random.default_rng(0).normal(size=(500, 30_000))
     tracemalloc.start()
-    fits = bp.fit_many(x, Y, 1, progress=True)
+    fits = bp.fit_many(x, Y, 1, noise="plain", progress=True)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < Y.nbytes

@@ -56,17 +56,18 @@ def test_noise_that_differs_between_batches(name):
 def test_correlated_blocks():
     x, y = wave()
     block = 0.01 * 0.6 ** abs(np.subtract.outer(range(30), range(30)))
-    fit = bp.fit(x[:30], y[:30], noise_cov=block).update(x[30:], y[30:], noise_cov=2 * block)
-    assert_same_fit(fit, bp.fit(x, y, noise_cov=block_diag(block, 2 * block)), x)
+    fit = bp.fit(x[:30], y[:30], noise="plain", noise_cov=block)
+    whole = bp.fit(x, y, noise="plain", noise_cov=block_diag(block, 2 * block))
+    assert_same_fit(fit.update(x[30:], y[30:], noise_cov=2 * block), whole, x)
 
 
 def test_one_point_at_a_time_from_a_single_x_in_constant_memory():
     x, y = wave(150)
     x = np.sort(x)
     x[:3], y = x[0], np.sin(5 * x) + y - np.sin(5 * wave(150)[0])
-    early, late = streamed(x[:50], y[:50], range(3, 50)), streamed(x, y, range(3, 150))
+    early, late = (streamed(x[:n], y[:n], range(3, n), noise="plain") for n in (50, 150))
     assert len(pickle.dumps(late)) < len(pickle.dumps(early)) + 100
-    assert_same_fit(late, bp.fit(x, y), x)
+    assert_same_fit(late, bp.fit(x, y, noise="plain"), x)
 
 
 def test_earlier_dates_move_day_zero_and_survive_saving(tmp_path):
@@ -76,9 +77,9 @@ def test_earlier_dates_move_day_zero_and_survive_saving(tmp_path):
     )
     y = np.sin(5 * np.sort(x)[::-1]) + y - np.sin(5 * x)
     through = [(dates[5], y[5])]
-    bp.fit(dates[:20], y[:20], through=through).save(tmp_path / "fit.json")
+    bp.fit(dates[:20], y[:20], noise="plain", through=through).save(tmp_path / "fit.json")
     fit = bp.load(tmp_path / "fit.json").update(dates[20:].tz_convert("UTC"), y[20:])
-    assert_same_fit(fit, bp.fit(dates, y, through=through), dates)
+    assert_same_fit(fit, bp.fit(dates, y, noise="plain", through=through), dates)
 
 
 def test_several_inputs_are_matched_by_name():
