@@ -2,19 +2,16 @@
 
 import textwrap
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from bayespoly._diagnostics.classical import ChiSquare, FTest, chi_square, lack_of_fit, may_repeat
-from bayespoly._diagnostics.findings import MAX_CHECKED_TERMS, verdict
-from bayespoly._diagnostics.importance import reweigh
-from bayespoly._diagnostics.left_out import leave_out
-from bayespoly._diagnostics.projection import Projection
-from bayespoly._diagnostics.scatter import Scatter
+from bayespoly._data.observations import Observations, name_rows
+from bayespoly._diagnostics.classical import ChiSquare, FTest, Regression
+from bayespoly._diagnostics.findings import MAX_CHECKED_TERMS, can_check, verdict
+from bayespoly._diagnostics.leave_one_out import leave_one_out, rms_error
+from bayespoly._diagnostics.residuals import normal_rows, residuals, rounding_error, stated_noise
+from bayespoly._model.pilot import pilot_of
 from bayespoly._model.state import State
-from bayespoly._numerics.qr import stack, triangle
-from bayespoly._posterior.draws import Draws
 from bayespoly._types import Array, Integers
 
 _RELIABLE_PARETO_K = 0.7
@@ -22,10 +19,11 @@ _RELIABLE_PARETO_K = 0.7
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnostics:
-    """How well a fit's most probable degree accounts for its data.
+    """How well a fit's most probable degree and noise model account for its data.
 
-    The arrays have one entry per fitted point, in the order given. Leave-one-out values are NaN
-    where the other points cannot predict the one left out.
+    The arrays have one entry per observation, in the order given. A discounted row is left out
+    already, and has leverage 0. Where repeats share an error, all those at one x are left out
+    together. Leave-one-out values are NaN where the other points cannot predict the one left out.
 
     Attributes
     ----------
@@ -44,13 +42,15 @@ class Diagnostics:
     pareto_k : ndarray or None
         For a sampled fit. Above 0.7, a point's leave-one-out values are unreliable.
     chi_square : (statistic, dof, p_value) or None
-        Where the noise was stated.
+        Of all the points against the stated noise, if there is one, whatever was learnt.
     lack_of_fit : (statistic, dof, p_value) or None
         The F test of the curve against the means at each x, where x repeats.
     findings : tuple of str
         Where the data contradict the model, as in the summary.
     outliers : ndarray of int
-        The rows of all the outliers that the findings speak of.
+        The rows that the fit discounts, and those that the findings name.
+    loo_rmse : float
+        The root mean square of `loo_residuals`, weighted by any stated precisions.
     """
 
     rows: Integers
@@ -64,12 +64,8 @@ class Diagnostics:
     lack_of_fit: FTest | None
     findings: tuple[str, ...]
     outliers: Integers
+    loo_rmse: float
     _checked: bool
-
-    @property
-    def loo_rmse(self) -> float:
-        """The root mean square of `loo_residuals`, without weights."""
-        return float(np.hypot.reduce(self.loo_residuals, initial=0) / np.sqrt(len(self.rows)))
 
     @property
     def elpd(self) -> float:
@@ -83,6 +79,8 @@ class Diagnostics:
             f"Leave-one-out: RMS error {self.loo_rmse:.4g}, elpd {self.elpd:.2f}.",
             f"Leverage: highest at row {self.rows[top]}, {self.leverage[top]:.2g}.",
         ]
+        if len(self.outliers):
+            lines.append(f"Outliers: {name_rows(self.outliers, 8)}.")
         if self.pareto_k is not None and (bad := (self.pareto_k > _RELIABLE_PARETO_K).sum()):
             lines.append(
                 f"Leave-one-out is unreliable at {bad:,} of the points: see pareto_k, and fit "
@@ -102,27 +100,26 @@ class Diagnostics:
 
 def diagnose(state: State) -> Diagnostics:
     data = state.require_data("diagnostics()")
-    scatter, best = Scatter(state, data), state.posterior
-    stated, found = scatter.stated, verdict(scatter)
-    matrix = partial(scatter.matrix, degree=state.degree)
-    parts = (np.column_stack([matrix(block), scatter.values(block)]) for block in scatter.blocks)
-    fitted, repeats = Projection.from_triangle(stack(map(triangle, parts)), scatter.count), None
-    if scatter.repeats_independent and may_repeat(data.x):
-        values, weight = scatter.over_all(scatter.values), scatter.weight(slice(None))
-        repeats = lack_of_fit(fitted, data.x, values, weight, scatter.rounding)
-    if isinstance(best, Draws):
-        leverage = scatter.over_all(lambda block: fitted.leverage(matrix(block)))
-        left_out, pareto_k = reweigh(scatter, best, leverage)
-    else:
-        left_out, pareto_k = leave_out(scatter), None
+    left_out, found = leave_one_out(state, data), verdict(state, data)
     return Diagnostics(
         data.rows,
-        scatter.over_all(scatter.residuals),
+        residuals(state, data.x, data.y),
         *left_out,
-        pareto_k,
-        None if stated is None else chi_square(fitted.squares, fitted.dof, stated),
-        repeats,
-        found.findings,
-        data.rows[found.outliers],
-        fitted.dof > 0 and state.design.size <= MAX_CHECKED_TERMS,
+        *_classical_tests(state, data),
+        *found,
+        rms_error(left_out.errors, data),
+        can_check(state) and state.factor.count > state.problem.sizes(state.degree),
     )
+
+
+def _classical_tests(state: State, data: Observations) -> tuple[ChiSquare | None, FTest | None]:
+    rows, through = normal_rows(state, data), state.model.through
+    chi_square = lack_of_fit = None
+    if (stated := stated_noise(state, rows)) is not None:
+        chi_square = Regression.of(rows, state.design, through).chi_square(stated)
+    # Points at one x must measure the same value, each with noise of its own.
+    if rows.correlation is None and "x_sigma" not in data.extra:
+        rows = state.noise.without("shared", "correlated").apply(rows)
+        rounding = rounding_error(state, pilot_of(rows))
+        lack_of_fit = Regression.of(rows, state.design, through).lack_of_fit(rounding)
+    return chi_square, lack_of_fit

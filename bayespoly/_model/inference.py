@@ -18,7 +18,7 @@ from bayespoly._noise.noise import Noise
 from bayespoly._noise.outliers import Outliers, blunder_log_density, blunders
 from bayespoly._noise.rows import Rows
 from bayespoly._terms.design import Design
-from bayespoly._types import Array, Integers
+from bayespoly._types import Integers
 
 #: Beyond this many terms each trial of a noise model takes too long, so the noise stays as stated.
 MAX_LEARNING_TERMS = 500
@@ -51,8 +51,7 @@ def infer(rows: Rows, stated: Noise, model: Model, variables: Variables) -> Infe
     if not learns_noise(model, design, len(rows)):
         return Inference((Family.weigh(model, stated, Factor.of(rows, design)),), {})
     if len(model.through):
-        rows = _without_exact_points(rows, model.through)
-        rows = replace(rows, place=None)
+        rows = replace(measured(rows, model), place=None)
     pilot = rows
     if len(rows) > max(PILOT, 20 * design.size) and rows.correlation is None:
         pilot = with_neighbours(pilot_of(rows), rows)
@@ -148,10 +147,15 @@ def conclude(
     return Inference(tuple(families), probability, conflict)
 
 
-def _without_exact_points(rows: Rows, through: Array) -> Rows:
-    """A row that only restates an exact point, as a subtracted blank does, is no measurement."""
+def measured(rows: Rows, model: Model) -> Rows:
+    """The rows that a noise model is learnt from and applied to.
+
+    A row that only restates an exact point, as a subtracted blank does, is no measurement.
+    """
+    if not (len(model.through) and learns_noise(model, model.design(rows.x), len(rows))):
+        return rows
     restated = np.zeros(len(rows), bool)
-    for *x, y in through:
+    for *x, y in model.through:
         restated |= (rows.y == y) & (rows.x == x).all(axis=1)
     return rows.without(restated) if 0 < restated.sum() <= len(rows) - 2 else rows
 

@@ -19,6 +19,11 @@ class Method:
     notes: Mapping[str, str] = field(default_factory=dict)
 
     @property
+    def sampled(self) -> bool:
+        """Whether the posterior is a sampler's draws."""
+        return self.bayesian and not self.from_factor
+
+    @property
     def title(self) -> str:
         return "Bayesian polynomial fit" if self.bayesian else f"Polynomial fit by {self.name}"
 

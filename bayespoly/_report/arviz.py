@@ -25,7 +25,7 @@ def to_arviz(
     log_likelihood: bool | None,
     posterior_predictive: bool,
 ) -> Any:
-    """Independent draws from the posterior of the most probable degree."""
+    """Independent draws from the posterior of the most probable degree and noise model."""
     shape = read_whole(chains, "chains", 1), read_whole(draws, "draws", 1)
     rng = np.random.default_rng(seed)
     sample = state.posterior.draw(shape[0] * shape[1], rng)
@@ -61,7 +61,7 @@ def assemble(
     drawn = {"posterior": posterior}
     groups: dict[str, Any] = {}
 
-    size = len(sample.coef) * state.factor.count
+    size = len(sample.coef) * state.count
     if log_likelihood is None:
         log_likelihood = state.data is not None and size <= _SMALL
     if log_likelihood or posterior_predictive:
@@ -72,7 +72,7 @@ def assemble(
                 f"{_LARGEST:,}. Pass fewer draws to to_arviz()."
             )
         both = design.up_to(max(state.degree, noise_terms.degree))
-        pointwise = Pointwise(sample, both, data, nodes_of(data))
+        pointwise = Pointwise(sample, both, data, nodes_of(data), state.noise)
         if log_likelihood:
             drawn["log_likelihood"] = {"y": pointwise.log_likelihood()}
         if posterior_predictive:

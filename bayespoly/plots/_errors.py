@@ -8,8 +8,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from bayespoly._data.observations import observe
-from bayespoly._diagnostics.left_out import leave_out
-from bayespoly._diagnostics.scatter import Scatter
+from bayespoly._diagnostics.leave_one_out import leave_one_out, rms_error
+from bayespoly._diagnostics.residuals import residuals
 from bayespoly._model.state import State
 from bayespoly._types import Array, Data
 from bayespoly.plots._canvas import ALERT, add_legend, axes_or_new, framing
@@ -70,8 +70,7 @@ def error_by_penalty(
     if test is not None:
         if not (isinstance(test, tuple | list) and len(test) == 2):
             raise ValueError("test must be a pair. Pass test=(x_test, y_test).")
-        unseen = (Scatter(s, observe(*test, like=s.variables)) for s in states)
-        errors["test"] = np.array([_rms(each.residuals(slice(None))) for each in unseen])
+        errors["test"] = np.array([_test_error(state, test) for state in states])
     elif all(state.data is not None for state in states):
         errors["leave-one-out"] = np.array(list(map(_left_out_error, states)))
     ax = _draw_errors(ax, np.log(np.sort(penalties)), errors)
@@ -152,10 +151,10 @@ def _training_error(state: State) -> float:
 
 
 def _left_out_error(state: State) -> float:
-    scatter = Scatter(state, state.require_data("Leave-one-out"))
-    errors, weight = leave_out(scatter).residuals, scatter.weight(slice(None))
-    return _rms(errors if weight is None else errors * weight)
+    data = state.require_data("Leave-one-out")
+    return rms_error(leave_one_out(state, data).errors, data)
 
 
-def _rms(errors: Array) -> float:
-    return float(np.hypot.reduce(errors, initial=0) / np.sqrt(len(errors)))
+def _test_error(state: State, test: tuple[Data, Data]) -> float:
+    data = observe(*test, like=state.variables)
+    return rms_error(residuals(state, data.x, data.y), data)

@@ -4,9 +4,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from bayespoly._diagnostics import diagnose
+from bayespoly._data.observations import Observations
 from bayespoly._diagnostics.findings import verdict
-from bayespoly._diagnostics.scatter import Scatter
+from bayespoly._diagnostics.leave_one_out import leave_one_out
+from bayespoly._diagnostics.residuals import normal_rows, relative_noise, rounding_error
+from bayespoly._diagnostics.residuals import residuals as from_curve
+from bayespoly._model.pilot import pilot_of
+from bayespoly._model.state import State
 from bayespoly._types import Array, Integers
 from bayespoly.plots._canvas import ALERT, PLAIN, add_legend, axes_or_new, framing
 from bayespoly.plots._points import MAX_MARKERS, draw_points
@@ -35,8 +39,8 @@ def residuals(fit: Fitted, ax: Axes | None = None, *, against: str | int | None 
     Axes
     """
     state = checked(fit).state
-    scatter = Scatter(state, state.require_data("A residual plot"))
-    data, z = scatter.data, _studentized(scatter)
+    data = state.require_data("A residual plot")
+    z = _studentized(state, data)
     if against is None:
         against = state.variables.names[0] if state.design.inputs == 1 else "fitted"
     special = against in ("fitted", "row") and against not in state.variables.names
@@ -51,10 +55,10 @@ def residuals(fit: Fitted, ax: Axes | None = None, *, against: str | int | None 
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
         ax.set_xlabel("row")
     else:
-        x = data.y - scatter.over_all(scatter.residuals)
+        x = data.y - from_curve(state, data.x, data.y)
         ax.set_xlabel(f"fitted {quantity(checked(fit))}", **PLAIN)
 
-    outliers, known = verdict(scatter).outliers, np.isfinite(z)
+    outliers, known = data.rows.searchsorted(verdict(state, data).outliers), np.isfinite(z)
     reach = max(_REACH, 3 * float(np.median(np.abs(z[known][:: len(z) // MAX_MARKERS + 1]))))
     shown = np.clip(z, -reach, reach)
     bottom, top = 1.05 * np.nanmin(shown, initial=-3), 1.05 * np.nanmax(shown, initial=3)
@@ -70,13 +74,13 @@ def residuals(fit: Fitted, ax: Axes | None = None, *, against: str | int | None 
     return ax
 
 
-def _studentized(scatter: Scatter) -> Array:
-    state = scatter.state
-    if state.posterior.dof and scatter.count > MAX_MARKERS:
+def _studentized(state: State, data: Observations) -> Array:
+    if state.posterior.dof and len(data.y) > MAX_MARKERS:
         # Among so many, leaving one point out changes nothing that the eye could see.
-        noise = max(state.posterior.noise / state.factor.unit, scatter.rounding)
-        return scatter.over_all(lambda block: scatter.values(block) / noise)
-    if not state.posterior.dof or np.isnan(z := diagnose(state).studentized).all():
+        rows = normal_rows(state, data)
+        noise = max(state.posterior.noise, rounding_error(state, pilot_of(rows)))
+        return np.asarray(from_curve(state, rows.x, rows.y) / noise / relative_noise(state, rows))
+    if not state.posterior.dof or np.isnan(z := leave_one_out(state, data).studentized).all():
         raise ValueError(
             "This fit has too few points to spare for residuals to mean anything. Lower the degree."
         )

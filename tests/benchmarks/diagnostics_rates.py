@@ -6,6 +6,7 @@ Usage: python tests/benchmarks/diagnostics_rates.py [clean|exact|power] [repeats
 import sys
 import warnings
 from collections import Counter
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -14,6 +15,7 @@ from scipy.signal import lfilter
 import bayespoly as bp
 from bayespoly._diagnostics import findings
 
+plain = partial(bp.fit, noise="plain")
 CURVES = [
     lambda x: np.sin(2 * np.pi * x),
     lambda x: np.exp(3 * x) / 8,
@@ -28,7 +30,7 @@ DESIGNS = {
     "pairs": lambda n, rng: np.linspace(0, 1, n // 2).repeat(2),
     "5 levels": lambda n, rng: np.resize(np.linspace(0, 1, 5), n),
 }
-MODELS = ["default", "least squares", "weights", "sigma", "noise_cov", "two inputs"]
+MODELS = ["default", "plain", "least squares", "weights", "sigma", "noise_cov", "two inputs"]
 
 
 def clean_fit(model, x, rng):
@@ -38,16 +40,16 @@ def clean_fit(model, x, rng):
     if model == "least squares":
         return bp.least_squares.fit(x, CURVES[-1](x) + noise, 2)
     if model == "weights":
-        return bp.fit(x, truth + uneven * noise, weights=uneven**-2)
+        return plain(x, truth + uneven * noise, weights=uneven**-2)
     if model == "sigma":
-        return bp.fit(x, truth + uneven * noise, sigma=size * uneven)
+        return plain(x, truth + uneven * noise, sigma=size * uneven)
     if model == "noise_cov":
         cov = 0.7 ** np.abs(np.subtract.outer(np.arange(n), np.arange(n)))
-        return bp.fit(x, truth + np.linalg.cholesky(cov) @ noise, noise_cov=size**2 * cov)
+        return plain(x, truth + np.linalg.cholesky(cov) @ noise, noise_cov=size**2 * cov)
     if model == "two inputs":
         other = rng.uniform(size=n)
-        return bp.fit(np.column_stack([x, other]), x * other + x**2 + noise, range(5))
-    return bp.fit(x, truth + noise)
+        return plain(np.column_stack([x, other]), x * other + x**2 + noise, range(5))
+    return bp.fit(x, truth + noise, noise="auto" if model == "default" else "plain")
 
 
 def clean(repeats, rng):
@@ -84,7 +86,7 @@ def exact(repeats, rng):
                 y = CURVES[rng.integers(2)](x)
             x = 1.7e9 + 600 * x if name == "timestamps" else x
             y = y.astype(np.float32) if name == "float32" else y
-            warned.append(bool(findings(bp.fit(x, y)._state)))
+            warned.append(bool(findings(plain(x, y)._state)))
         print(f"{name:14}{np.mean(warned):8.1%} of {len(warned)}")
 
 
@@ -103,11 +105,11 @@ def faulty_fit(fault, n, rng):
     elif fault == "sigma half the truth":
         options["sigma"] = 0.05
     elif fault == "bend of 1 sd, degree 1":
-        return bp.fit(x, x + 0.1 * (noise + 13.4 * (x - 0.5) ** 2), 1)
+        return plain(x, x + 0.1 * (noise + 13.4 * (x - 0.5) ** 2), 1)
     elif fault == "repeats share 1 sd":
         x = np.linspace(0, 1, n // 5).repeat(5)
         noise += rng.standard_normal(n // 5).repeat(5)
-    return bp.fit(x, CURVES[-1](x) + 0.1 * noise, **options)
+    return plain(x, CURVES[-1](x) + 0.1 * noise, **options)
 
 
 def power(repeats, rng):
@@ -135,7 +137,7 @@ def power(repeats, rng):
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "The evidence is still rising")
+    warnings.filterwarnings("ignore", "The evidence is still rising|The fit discounts")
     studies = {"clean": clean, "exact": exact, "power": power}
     for study in sys.argv[1:2] or studies:
         studies[study](int(sys.argv[2]) if len(sys.argv) > 2 else 100, np.random.default_rng(1))

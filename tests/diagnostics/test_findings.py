@@ -1,5 +1,7 @@
 """What the summary says of data that contradict the model, and that it spares those that do not."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,9 @@ from scipy.signal import lfilter
 
 import bayespoly as bp
 from bayespoly._diagnostics import findings
+
+pytestmark = pytest.mark.filterwarnings("ignore:The fit discounts")
+plain = partial(bp.fit, noise="plain")
 
 
 def line(n=100, seed=0):
@@ -23,7 +28,8 @@ def only_finding(fit):
 
 @pytest.mark.parametrize("n", [8, 25, 200])
 @pytest.mark.parametrize("noise", ["unknown", "weights", "sigma"])
-def test_clean_data_pass(n, noise):
+@pytest.mark.parametrize("fitter", [bp.fit, plain], ids=["auto", "plain"])
+def test_clean_data_pass(n, noise, fitter):
     rng, warned = np.random.default_rng(n), 0
     for _ in range(200):
         x, sigma = (
@@ -31,7 +37,7 @@ def test_clean_data_pass(n, noise):
             0.1 * np.exp(rng.uniform(-1, 1, n) * (noise != "unknown")),
         )
         options = {"unknown": {}, "weights": {"weights": sigma**-2}, "sigma": {"sigma": sigma}}
-        fit = bp.fit(x, x**2 + sigma * rng.standard_normal(n), range(4), **options[noise])
+        fit = fitter(x, x**2 + sigma * rng.standard_normal(n), range(4), **options[noise])
         warned += bool(findings(fit._state))
     assert warned <= 10
 
@@ -56,9 +62,9 @@ def test_outliers_are_named_by_the_users_rows():
     y, weights = y + noise, np.ones(100)
     y[[3, 10]], weights[20] = np.nan, 0
     y[[40, 77]] += 1.5
-    fit = bp.fit(x, y, weights=weights, missing="drop")
+    fit = plain(x, y, weights=weights, missing="drop")
     assert "rows 40 and 77 (counting from 0)" in only_finding(fit)
-    assert 'likelihood="student"' in only_finding(fit)
+    assert 'noise="outliers"' in only_finding(fit)
     assert fit.diagnostics().outliers.tolist() == [40, 77]
     assert fit.diagnostics().rows.tolist() == [i for i in range(100) if i not in (3, 10, 20)]
 
@@ -67,7 +73,7 @@ def test_outliers_do_not_hide_each_other():
     x, y, noise = line(200)
     rows = np.arange(3, 200, 7)
     noise[rows] = 1
-    fit = bp.fit(x, y + noise)
+    fit = plain(x, y + noise)
     assert fit.diagnostics().outliers.tolist() == rows.tolist()
     assert f"and {len(rows) - 8} more" in only_finding(fit)
 
@@ -76,7 +82,7 @@ def test_outliers_do_not_hide_each_other():
 def test_an_outlier_is_found_anywhere_among_many_points(size):
     x, y, noise = line(100_000)
     noise[54_321] = size
-    assert "row 54321 " in only_finding(bp.fit(x, y + noise, 1))
+    assert "row 54321 " in only_finding(plain(x, y + noise, 1))
 
 
 @pytest.mark.parametrize(("n", "row"), [(12, 0), (30, 1), (30, 29), (100, 0), (100, 98)])
@@ -84,7 +90,7 @@ def test_an_outlier_is_found_anywhere_among_many_points(size):
 def test_an_outlier_that_the_curve_bends_to_meet(n, row):
     x, y, noise = line(n)
     noise[row] = 30
-    fit = bp.fit(x, y + noise)
+    fit = plain(x, y + noise)
     assert fit.diagnostics().leverage[row] > 0.9
     assert fit.diagnostics().outliers.tolist() == [row]
 
@@ -105,9 +111,19 @@ def test_an_outlier_that_the_curve_bends_to_meet(n, row):
 def test_an_outlier_that_makes_a_few_points_look_like_noise(options):
     x, _, noise = line(8)
     y = x * (2 - x) + 0.1 * noise
-    assert not bp.fit(x, y, **options).diagnostics().findings
+    assert not plain(x, y, **options).diagnostics().findings
     y[2] += 2
     assert bp.fit(x, y, **options).diagnostics().outliers.tolist() == [2]
+    assert plain(x, y, **options).diagnostics().outliers.tolist() == [2]
+
+
+def test_an_outlier_among_few_points_is_named_even_if_the_default_keeps_it():
+    named = 0
+    for seed in range(30):
+        x, y, noise = line(20, seed)
+        noise[11] = 0.7
+        named += plain(x, y + noise).diagnostics().outliers.tolist() == [11]
+    assert named >= 26
 
 
 def test_a_single_standard_among_blanks_is_no_outlier():
@@ -117,7 +133,7 @@ def test_a_single_standard_among_blanks_is_no_outlier():
 def test_an_outlier_among_exact_data():
     x, y, _ = line(20)
     y[5] += 1
-    assert "row 5 (counting from 0) lies off" in only_finding(bp.fit(x, y, 1))
+    assert "row 5 (counting from 0) lies off" in only_finding(plain(x, y, 1))
 
 
 def test_an_outlier_under_correlated_noise_does_not_implicate_its_neighbour():
@@ -125,22 +141,22 @@ def test_an_outlier_under_correlated_noise_does_not_implicate_its_neighbour():
     cov = 0.9 ** np.abs(np.subtract.outer(np.arange(100), np.arange(100)))
     y += np.linalg.cholesky(cov) @ noise
     y[30] += 1
-    assert "row 30 " in only_finding(bp.fit(x, y, 1, noise_cov=0.01 * cov))
+    assert "row 30 " in only_finding(plain(x, y, 1, noise_cov=0.01 * cov))
 
 
 def test_noise_that_varies():
     x, y, noise = line(200)
     dates = pd.Series(pd.date_range("2020", periods=200, tz="Asia/Tokyo"), name="day")
     y += noise * 8**x
-    finding = only_finding(bp.fit(dates, y))
+    finding = only_finding(plain(dates, y))
     assert "near day = 2020-0" in finding
-    assert "noise_degree=1" in finding
-    assert not bp.fit(dates, y, weights=64**-x).diagnostics().findings
+    assert 'noise="varying"' in finding
+    assert not plain(dates, y, weights=64**-x).diagnostics().findings
 
 
 def test_proportional_noise_is_seldom_taken_for_outliers():
     x, rng = np.repeat([1, 2, 5, 10, 20, 50, 100.0], 6), np.random.default_rng(0)
-    found = [bp.fit(x, x * rng.normal(1, 0.02, 42), 1).diagnostics() for _ in range(30)]
+    found = [plain(x, x * rng.normal(1, 0.02, 42), 1).diagnostics() for _ in range(30)]
     assert sum("The noise varies" in repr(each) for each in found) >= 27
     assert sum(len(each.outliers) > 0 for each in found) <= 3
 
@@ -148,7 +164,7 @@ def test_proportional_noise_is_seldom_taken_for_outliers():
 def test_weights_given_the_wrong_way_round():
     x, y, noise = line(200)
     sigma = np.random.default_rng(1).uniform(1, 4, 200)
-    assert "1/variance" in only_finding(bp.fit(x, y + sigma * noise, weights=sigma))
+    assert "1/variance" in only_finding(plain(x, y + sigma * noise, weights=sigma))
 
 
 @pytest.mark.parametrize("order", ["sorted", "shuffled", "drift", "negative"])
@@ -157,16 +173,17 @@ def test_serial_correlation(order):
     noise = lfilter([1], [1, 0.7 if order == "negative" else -0.7], noise)
     rows = np.random.default_rng(1).permutation(300) if order in ("shuffled", "drift") else ...
     y = y[rows] + (noise if order == "drift" else noise[rows])
-    finding = only_finding(bp.fit(x[rows], y, range(4)))
-    assert ("consecutive rows" if order == "drift" else "neighbours in x") in finding
-    assert "noise_cov=" in finding
+    finding = only_finding(plain(x[rows], y, range(4)))
+    assert finding.startswith("Serial correlation")
+    assert ("consecutive rows" if order == "drift" else " in x") in finding
+    assert ("noise_cov=" if order in ("drift", "negative") else 'noise="correlated"') in finding
 
 
 def test_the_order_of_a_table_is_no_correlation():
     x, y, noise = line(300)
     x, y = np.round(x, 1), 1 + 2 * np.round(x, 1) + noise
     for rows in (np.argsort(y), np.lexsort((y, x))):
-        assert not bp.fit(x[rows], y[rows]).diagnostics().findings
+        assert not plain(x[rows], y[rows]).diagnostics().findings
 
 
 def test_a_degree_that_is_too_low_is_not_taken_for_other_faults():
@@ -180,7 +197,7 @@ def test_a_degree_that_is_too_low_is_not_taken_for_other_faults():
 def test_repeats_that_share_an_error():
     x, y, noise = line(40)
     y = (y + 3 * noise).repeat(4) + line(160, seed=1)[2]
-    assert "repeated x" in only_finding(bp.fit(x.repeat(4), y))
+    assert "repeated x" in only_finding(plain(x.repeat(4), y))
 
 
 @pytest.mark.parametrize(
@@ -194,9 +211,65 @@ def test_repeats_that_share_an_error():
 )
 def test_stated_noise_that_is_too_small(options, remedy):
     x, y, noise = line()
-    finding = only_finding(bp.fit(x, y + noise, 1, **options))
+    finding = only_finding(plain(x, y + noise, 1, **options))
     assert "2.4 times" in finding
     assert remedy in finding
+
+
+def faulty(fault):
+    x, y, noise = line(160)
+    if fault == "outliers":
+        noise[[40, 77]] = 2
+    elif fault == "varying":
+        noise *= 8**x
+    elif fault == "correlated":
+        noise = lfilter([1], [1, -0.7], noise)
+    elif fault == "shared":
+        x, y, noise = x[::4].repeat(4), y[::4].repeat(4), noise + 3 * line(40, 1)[2].repeat(4)
+    elif fault == "skewed":
+        noise = 0.1 * np.exp(6 * noise)
+    return x, y + noise, {"sigma": 0.04} if fault == "excess" else {}
+
+
+FAULTS = ["outliers", "varying", "correlated", "shared", "skewed", "excess"]
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize(
+    "fitter",
+    [plain, partial(bp.fit, prior=bp.priors.Flat()), partial(bp.fit, prior=bp.priors.Gaussian())],
+    ids=["plain", "flat", "gaussian"],
+)
+def test_the_advice_of_a_warning_removes_it(fault, fitter):
+    x, y, options = faulty(fault)
+    assert f'noise="{fault}"' in only_finding(fitter(x, y, 1, **options))
+    for advised in (fault, "auto"):
+        assert not fitter(x, y, 1, noise=advised, **options).diagnostics().findings
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_default_is_not_warned_of_what_it_has_learnt(fault):
+    x, y, options = faulty(fault)
+    fit = bp.fit(x, y, **options)
+    assert fault in fit.noise_model.parts
+    assert not fit.diagnostics().findings
+    assert fit.diagnostics().outliers.tolist() == [40, 77] * (fault == "outliers")
+
+
+def test_the_default_is_warned_of_what_it_cannot_learn():
+    x, y, noise = line(300)
+    rows = np.random.default_rng(1).permutation(300)
+    drifting = y[rows] + lfilter([1], [1, -0.7], noise)
+    drifting[5] += 9
+    assert "in consecutive rows" in only_finding(bp.fit(x[rows], drifting))
+    assert "degree 1 cannot follow" in only_finding(bp.fit(x, x**2 + noise * 4**x / 9, 1))
+
+
+def test_a_degree_that_has_absorbed_the_excess_does_not_hide_it():
+    t = np.arange(12.0)
+    fit = plain(t, 1 + 2 * t + 0.1 * np.cos(2.4 * t), sigma=0.01)
+    assert fit.degree > 8
+    assert "stated noise is too small" in only_finding(fit)
 
 
 def test_a_prior_that_the_data_contradict():
@@ -216,15 +289,15 @@ def test_real_data(reference):
 
     arc, lidar, mcycle = map(read, ("arc_lbt_mods1r", "lidar", "mcycle"))
     for degree in (4, None):
-        found = bp.fit(arc.pixel, arc.wavelength, degree).diagnostics()
+        found = plain(arc.pixel, arc.wavelength, degree).diagnostics()
         assert found.outliers.tolist() == np.flatnonzero(arc.used == 0).tolist()
-    assert "noise_degree=1" in only_finding(bp.fit(lidar["range"], lidar.logratio))
-    assert "noise_degree=2" in only_finding(bp.fit(mcycle.times, mcycle.accel))
+    assert 'noise="varying"' in only_finding(plain(lidar["range"], lidar.logratio))
+    assert 'noise="varying"' in only_finding(plain(mcycle.times, mcycle.accel))
 
 
 def test_a_loaded_fit_keeps_its_warnings_but_has_no_diagnostics(tmp_path):
     x, y, noise = line()
-    fit = bp.fit(x, y + noise, 1, sigma=0.04)
+    fit = plain(x, y + noise, 1, sigma=0.04)
     fit.save(tmp_path / "fit.json")
     loaded = bp.load(tmp_path / "fit.json")
     assert findings(loaded._state) == findings(fit._state) != ()

@@ -57,19 +57,19 @@ def test_equals_refits(prior, noise, through):
 def test_smooth_equals_refits_that_keep_the_range(n, degree, noise, spike):
     x, y = wave(n, noise)
     y[3] += spike
-    found = bp.fit(x, y, degree).diagnostics()
+    found = bp.fit(x, y, degree, noise="plain").diagnostics()
     for i in range(1, n - 1):
-        refit = bp.fit(np.delete(x, i), np.delete(y, i), degree)
+        refit = bp.fit(np.delete(x, i), np.delete(y, i), degree, noise="plain")
         assert_allclose(found.loo_residuals[i], y[i] - refit.predict(x[i]), rtol=1e-5)
 
 
 def test_smooth_density_is_a_ratio_of_evidences():
     x, y = wave()
-    fit = bp.fit(x, y)
+    fit = bp.fit(x, y, noise="plain")
     found = fit.diagnostics()
     whole = dense.smooth(x, y, fit.degree, prior_count=len(x) - 1)
     for i in range(1, len(x) - 1):
-        refit = bp.fit(np.delete(x, i), np.delete(y, i), fit.degree)
+        refit = bp.fit(np.delete(x, i), np.delete(y, i), fit.degree, noise="plain")
         assert_allclose(
             found.loo_log_density[i], whole.log_evidence - refit.log_evidence, atol=1e-6
         )
@@ -179,6 +179,7 @@ def test_tiny_data_sets_give_no_error(n, degree, constant, sigma):
 
 
 @given(st.integers(-200, 200), st.sampled_from([0, 2010, 1.7e9]))
+@pytest.mark.filterwarnings("ignore:The fit discounts")
 def test_units_do_not_matter(power, origin):
     x, y = wave()
     x = np.round(x * 1024)

@@ -43,7 +43,7 @@ def test_ratios_without_a_tail_to_fit_stay_as_they_are(ratios, expected):
 def test_importance_sampling_agrees_with_the_closed_form(noise):
     y = X**2 + NOISE
     sampled = bp.sample(X, y, 2, seed=1, **noise)
-    found, exact = sampled.diagnostics(), bp.fit(X, y, 2, **noise).diagnostics()
+    found, exact = sampled.diagnostics(), bp.fit(X, y, 2, noise="plain", **noise).diagnostics()
     assert_allclose(found.loo_residuals, exact.loo_residuals, atol=0.005)
     assert_allclose(found.studentized, exact.studentized, atol=0.08)
     assert_allclose(found.loo_log_density, exact.loo_log_density, atol=0.08)
@@ -72,7 +72,7 @@ def test_a_noise_degree_handles_noise_that_varies():
 def test_errors_in_x_count_towards_the_stated_noise():
     x = X + 0.03 * np.random.default_rng(1).standard_normal(120)
     y = 10 * X + NOISE
-    assert "stated noise is too small" in bp.fit(x, y, 1, sigma=0.1).summary()
+    assert "stated noise is too small" in bp.fit(x, y, 1, sigma=0.1, noise="plain").summary()
     fit = bp.sample(x, y, 1, sigma=0.1, x_sigma=0.03, seed=1)
     assert not fit.diagnostics().findings
     assert fit.diagnostics().chi_square.p_value > 0.05
