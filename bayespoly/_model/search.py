@@ -30,7 +30,7 @@ from bayespoly._types import Mask
 #: How many noise models are extended in each round, and the most rounds.
 _LEADERS, _ROUNDS = 2, 4
 #: How many versions of one set of parts enter the bands.
-_VERSIONS = 3
+_VERSIONS = 4
 #: Where plain noise wins, it stands alone unless another model has these odds against it.
 _DOUBT = 1 / 3
 

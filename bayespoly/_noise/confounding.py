@@ -14,6 +14,7 @@ from scipy import special
 from bayespoly._noise.correlated import Correlated
 from bayespoly._noise.learning import Trial
 from bayespoly._noise.outliers import Outliers
+from bayespoly._noise.shared import Shared
 from bayespoly._noise.varying import Varying
 from bayespoly._types import Array
 
@@ -26,24 +27,27 @@ def swallows_curve(trial: Trial, rivals: Sequence[Trial]) -> bool:
     if trial.rows.x.shape[1] > 1 or len(trial.rows) < 12:
         return False
     kept, y = trial.place >= 0, trial.observed.y
-    even = [each for each in rivals if set(each.noise.names) <= {Outliers.name}]
+    beside = {Shared.name} & set(trial.noise.names)
+    even = [each for each in rivals if set(each.noise.names) - {Outliers.name} == beside]
     aside = ~kept[np.argsort(trial.observed.x[:, 0], kind="stable")]
     crowded = (aside[1:] & aside[:-1]).sum() > max(aside.sum() * (aside.mean() + 0.25), 3)
     if len(trial.noise.discounted) and crowded:
         # A burst of bad readings ends sharply, whereas a stretch of the curve fades into the rest.
         return _has_pattern(trial)
-    if not (drifts or varies):
+    if not (even and (drifts or varies)):
         return False
-    unit = np.abs(y - trial.fitted)[kept].max() or 1.0
+    own = (y - trial.fitted)[kept]
+    unit = np.abs(own).max() or 1.0
     with np.errstate(over="ignore"):  # A rival may have bent to meet a gross blunder.
-        left, *others = (np.linalg.norm((y - t.fitted)[kept] / unit) for t in (trial, *even))
-    if not left > 1.3 * min(others):
+        rival = min(((y - each.fitted)[kept] / unit for each in even), key=lambda e: e @ e)
+    own = own / unit
+    ratio = math.sqrt(own @ own / (rival @ rival + 1e-300))
+    if ratio < 1.3:
         return False
     # Drift alone leaves more the more rows resolve it. Drift that swells in one place is a feature.
-    if drifts and left > (2.5 if varies else 2 + len(trial.rows) / 30) * min(others):
+    if drifts and ratio > (2.5 if varies else 2 + len(trial.rows) / 30):
         return True
-    sizes = np.abs(trial.errors[kept] - np.median(trial.errors[kept]))
-    if drifts and sizes.max() > 10 * np.median(sizes):
+    if drifts and _peakedness(own) > max(8, 2 * _peakedness(rival)):
         return True
     return _has_pattern(trial)
 
@@ -53,6 +57,12 @@ def _has_pattern(trial: Trial) -> bool:
     white = trial.residuals.z[0, np.argsort(trial.rows.x[:, 0], kind="stable")]
     white = white / np.sqrt(np.mean(white**2) or 1)
     return min(_scan(white, 4 if trial.rows.correlation is None else 1), _ljung_box(white)) < _LEVEL
+
+
+def _peakedness(errors: Array) -> float:
+    """The largest departure from the median, over the typical one."""
+    sizes = np.abs(errors - np.median(errors))
+    return float(sizes.max() / (np.median(sizes) + 1e-300))
 
 
 def _scan(z: Array, narrowest: int) -> float:

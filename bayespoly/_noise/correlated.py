@@ -12,13 +12,14 @@ from scipy.linalg import lapack
 from scipy.special import softmax
 
 from bayespoly._data.axes import Axis
-from bayespoly._noise.learning import Learnable, Residuals, Trial
+from bayespoly._noise.learning import Learnable, Residuals, Trial, log_scarcity
 from bayespoly._noise.rows import Rows
 from bayespoly._types import Array, Index, Mask
 
 _SHORTEST, _LONGEST = 0.8, 0.2  # In steps of x, and as a share of its range.
 #: How far the log prior falls as the length doubles: a long drift is harder to tell from the curve.
 _DECAY = 0.35
+_FEW = 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,7 +175,7 @@ class Correlated(Learnable):
                 for longer, more in moves
                 if 0.03 * tied <= nugget + more < 1 and doubling + longer <= doublings + 0.5
             ]
-        weight += fitted(*grid[logs.argmax()]).log_modesty()
+        weight += fitted(*grid[logs.argmax()]).log_modesty() + log_scarcity(len(along), _FEW)
         return [
             fitted(d, nugget).reweighed(cls(weight - _DECAY * d, axis, shortest * 2**d, nugget))
             for d, nugget in grid

@@ -217,6 +217,11 @@ class Learnable(Part, ABC):
         """
 
 
+def log_scarcity(count: int, enough: int) -> float:
+    """How far a part's log odds fall on few rows, where a real bend of the curve looks like it."""
+    return 6 * math.log(min(count / enough, 1))
+
+
 def is_exact(sigma: Any, mean: Array) -> Any:
     """Whether noise of this size is only the rounding error of float64, in a curve of that size."""
     sizes = np.abs(mean)

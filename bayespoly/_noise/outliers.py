@@ -11,7 +11,7 @@ from scipy import special
 
 from bayespoly._data.axes import Axis
 from bayespoly._noise.deletion import best_deletions
-from bayespoly._noise.learning import Estimate, Learnable, Residuals, Trial
+from bayespoly._noise.learning import Estimate, Learnable, Residuals, Trial, log_scarcity
 from bayespoly._noise.noise import Shape, log_size_density
 from bayespoly._noise.rows import Rows
 from bayespoly._numerics.arrays import blocks
@@ -198,7 +198,7 @@ def blunder_log_density(errors: Array, sigma: Array | float) -> Array:
 
 def _log_prior(blunders: Integers | int, count: int) -> Any:
     """That of so many particular rows being the blunders, against none being so."""
-    few = 6 * math.log(min(count / _FEW, 1))
+    few = log_scarcity(count, _FEW)
     return (
         few + special.betaln(1 + blunders, _INLIERS + count - blunders) + math.log(_INLIERS + count)
     )

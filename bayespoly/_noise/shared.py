@@ -10,7 +10,7 @@ from scipy import special
 
 from bayespoly._data.axes import Axis
 from bayespoly._noise.correlated import Correlated
-from bayespoly._noise.learning import Learnable, Residuals, Trial
+from bayespoly._noise.learning import Learnable, Residuals, Trial, log_scarcity
 from bayespoly._noise.noise import log_size_density
 from bayespoly._noise.rows import Rows
 from bayespoly._types import Array, Integers, Mask
@@ -105,7 +105,7 @@ class Shared(Learnable):
         if ratio <= 1 and not assumed:
             return []
         weight = log_size_density(math.log(ratio)) + fitted.log_modesty()
-        weight += 6 * math.log(min(len(means) / _FEW, 1))
+        weight += log_scarcity(len(means), _FEW)
         return [trial.having(cls(float(weight), float(share), floor))]
 
 

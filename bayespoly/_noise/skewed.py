@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import softmax
 
 from bayespoly._data.axes import Axis
-from bayespoly._noise.learning import Learnable, Residuals, Trial
+from bayespoly._noise.learning import Learnable, Residuals, Trial, log_scarcity
 from bayespoly._noise.noise import Shape
 from bayespoly._types import Array, Mask
 
@@ -18,6 +18,7 @@ from bayespoly._types import Array, Mask
 _SKEWS = 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.1
 #: The lognormal counts as this many residuals, when its shape is fitted to them.
 _PRIOR_COUNT = 60
+_FEW = 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +74,7 @@ class Skewed(Learnable):
             [np.logaddexp.reduce(s.log_densities(own, blur)).sum() for s in (normal, *shapes)]
         )
         weight = np.logaddexp.reduce(logs[1:] - logs[0]) - math.log(2 * len(shapes))
+        weight += log_scarcity(len(z), _FEW)
         shape = _fitted(shapes[logs[1:].argmax()], own, blur)
         return [trial.reweighed(cls(float(weight), *shape))]
 

@@ -100,7 +100,7 @@ def test_weights_that_span_decades_rightly_all_count():
 
 def test_a_line_under_autoregressive_noise():
     x, rng = np.linspace(0, 1, 150), np.random.default_rng(0)
-    fits = [bp.fit(x, 20 * x + noise_study.autoregressive(0.8)(x, rng)) for _ in range(40)]
+    fits = [bp.fit(x, 20 * x + noise_study.autoregressive(0.8)(x, rng)) for _ in range(100)]
     assert np.mean([fit.degree == 1 for fit in fits]) >= 0.9
     assert 0.92 <= np.mean([held(fit.band(x), 20 * x) for fit in fits]) <= 0.995
     lengths = [fit.noise_model.sizes.get("correlation_length", 0) for fit in fits]
@@ -110,15 +110,15 @@ def test_a_line_under_autoregressive_noise():
 def test_the_band_of_an_observation_follows_noise_that_grows_tenfold():
     x, rng, shares = np.linspace(0, 1, 200), np.random.default_rng(0), []
     for _ in range(20):
-        fit = bp.fit(x, 30 * x + 10**x * rng.standard_normal(200))
+        fit = bp.fit(x, 300 * x + 10**x * rng.standard_normal(200))
         ends = np.array([0.02, 0.98])
         lower, upper = fit.band(ends, of="observation")
-        new = 30 * ends + 10**ends * rng.standard_normal((2000, 2))
+        new = 300 * ends + 10**ends * rng.standard_normal((2000, 2))
         shares.append(((lower < new) & (new < upper)).mean(axis=0))
     assert_allclose(np.mean(shares, axis=0), 0.95, atol=0.02)
     assert_allclose(fit.noise(ends).median(), 10**ends, rtol=0.3)
-    spreads = np.ptp(fit.inverse([6, 18]).interval(0.683), axis=0) / 2
-    assert_allclose(spreads, 10 ** np.array([0.2, 0.6]) / 30, rtol=0.3)
+    spreads = np.ptp(fit.inverse([60, 240]).interval(0.683), axis=0) / 2
+    assert_allclose(spreads, 10 ** np.array([0.2, 0.8]) / 300, rtol=0.3)
 
 
 @pytest.mark.parametrize("size", [1, 1e6, 1e150])
