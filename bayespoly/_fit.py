@@ -11,6 +11,7 @@ from bayespoly._data.observations import observe
 from bayespoly._data.options import Degrees, check_choice, read_whole
 from bayespoly._diagnostics import Diagnostics, diagnose, findings
 from bayespoly._model.chunks import solve_chunks
+from bayespoly._model.errors_in_x import solve_observations
 from bayespoly._model.model import Model
 from bayespoly._model.selection import Selection
 from bayespoly._model.state import State
@@ -81,7 +82,7 @@ class Fit:
     @property
     def noise_std(self) -> float:
         """The noise's standard deviation, for a point of average precision."""
-        return self._state.posterior.noise
+        return self._state.noise_std
 
     @property
     def noise_model(self) -> NoiseModel:
@@ -444,6 +445,7 @@ def fit(
     sigma: Data = None,
     weights: Data = None,
     noise_cov: Data = None,
+    x_sigma: Data = None,
     through: Data = None,
     missing: Missing = "raise",
 ) -> Fit:
@@ -472,6 +474,9 @@ def fit(
         Relative precisions, proportional to 1 / variance. A zero drops its row.
     noise_cov : array_like, shape (n, n), optional
         The known covariance of correlated noise. Give at most one of these three.
+    x_sigma : float or array_like, optional
+        The known standard deviation of the errors in x; for dates, a duration or days. Bands and
+        predictions are for exact x. It needs one input, and excludes `noise_cov` and Dask.
     through : list of points, optional
         Points that the curve must pass through, such as `[(0, 0)]`.
     missing : {"raise", "drop"}
@@ -490,7 +495,7 @@ def fit(
     (2, array([ 1. ,  2. , -0.3]))
     """
     model = Model.read(degree, prior, degree_prior, noise)
-    options = {"sigma": sigma, "weights": weights, "noise_cov": noise_cov}
+    options = {"sigma": sigma, "weights": weights, "noise_cov": noise_cov, "x_sigma": x_sigma}
     state = solve(x, y, model, through=through, missing=missing, **options)
     state.warn()
     return Fit(state)
@@ -499,6 +504,8 @@ def fit(
 def solve(x: Data, y: Data, model: Model, *, through: Data = None, **options: Any) -> State:
     """The closed form for the user's data. `options` are those of `observe`."""
     if is_chunked(x) or is_chunked(y):
+        if options.pop("x_sigma", None) is not None:
+            raise ValueError("x_sigma needs the data in memory. Call .compute() first.")
         return solve_chunks(x, y, model, through, **options)
     data = observe(x, y, **options)
-    return State.solve(data, model.passing(through, data.variables))
+    return solve_observations(data, model.passing(through, data.variables))

@@ -25,8 +25,8 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
 
     Parameters
     ----------
-    degree, prior, degree_prior, noise, through
-        As for `bp.fit`.
+    degree, prior, degree_prior, noise, x_sigma, through
+        As for `bp.fit`. For cross-validation, `x_sigma` must be one value.
 
     Attributes
     ----------
@@ -54,12 +54,14 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
         prior: Prior | None = None,
         degree_prior: Data = None,
         noise: NoiseOption = None,
+        x_sigma: float | None = None,
         through: Data = None,
     ) -> None:
         self.degree = degree
         self.prior = prior
         self.degree_prior = degree_prior
         self.noise = noise
+        self.x_sigma = x_sigma
         self.through = through
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:

@@ -41,6 +41,8 @@ class Observations:
     kept: Mask | None = None
     #: Further per-point arguments, by name, for the same rows.
     extra: Mapping[str, Array] = field(default_factory=dict)
+    #: Where x has errors, the stand-ins that are fitted: points at their estimated true x.
+    linearised: "Observations | None" = None
 
     @property
     def rows(self) -> Integers:

@@ -56,9 +56,9 @@ class Family:
         """The log evidence averaged over the degrees, and the most probable of them."""
         degrees, logs = np.array(list(self.log_evidence)), list(self.log_evidence.values())
         weights = prior_weights(degrees, self.model.degree_prior)
-        with np.errstate(divide="ignore"):
+        with np.errstate(divide="ignore", invalid="ignore"):  # A flat prior has no evidence.
             joint = np.log(weights / weights.sum()) + logs
-        return float(np.logaddexp.reduce(joint)), int(degrees[joint.argmax()])
+            return float(np.logaddexp.reduce(joint)), int(degrees[joint.argmax()])
 
     def conditioned(self, degree: int) -> Conditioned:
         if degree not in self.solved:

@@ -52,6 +52,8 @@ class State:
     seen: int = 0
     #: How many points were fitted, counting those that the noise model discounts or averages.
     count: int = 0
+    #: Where the rows' noise takes in errors in x, the share of its size that is the noise in y.
+    share_of_y: float | None = None
     #: For a stream that learns its noise.
     memory: Memory | None = None
 
@@ -101,6 +103,11 @@ class State:
     @property
     def posterior(self) -> Posterior:
         return self.best.posterior
+
+    @property
+    def noise_std(self) -> float:
+        """The σ in y of a point of average precision."""
+        return self.posterior.noise * (self.share_of_y or 1.0)
 
     @property
     def factor(self) -> Factor:

@@ -101,6 +101,8 @@ def from_memory(variables: Variables, rows: Rows, noise: Noise, model: Model, se
 def updated(state: State, x: Data, y: Data, missing: Any, **given: Data) -> State:
     """The fit to more data. `given` holds the new points' `sigma`, `weights` and `noise_cov`."""
     method, model, stated = state.method.updated(), state.model, state.noise.stated
+    if state.share_of_y is not None:
+        raise ValueError("A fit with x_sigma cannot be updated. Fit all the data again.")
     try:
         data = observe(x, y, missing=missing, like=state.variables, **_matching(stated, given))
     except NoRows:

@@ -92,6 +92,7 @@ class Rows:
     @classmethod
     def of(cls, data: Observations) -> "Rows":
         """The observations, with the noise that the user stated."""
+        data = data.linearised or data
         noise, correlation = data.noise, None
         if noise.root is not None and noise.precision is not None:
             correlation = Dense(noise.root * np.sqrt(noise.precision)[:, None])

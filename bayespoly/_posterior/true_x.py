@@ -20,7 +20,12 @@ _WIDTH = 0.5
 
 
 def nodes_of(data: Observations) -> Nodes:
-    """The true x of the observations, which are exact unless they have an `x_sigma`."""
+    """The true x of the observations, which are exact unless they have an `x_sigma`.
+
+    Once they are linearised, their noise takes those errors in.
+    """
+    if data.linearised is not None:
+        return Nodes.exactly(data.x)
     x_sigma, x = data.extra.get("x_sigma", np.zeros(1)), data.x[:, 0]
     return true_x(x, np.broadcast_to(x_sigma, x.shape)) if x_sigma.any() else Nodes.exactly(data.x)
 

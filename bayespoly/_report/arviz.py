@@ -51,7 +51,7 @@ def assemble(
         centre = to_powers @ mean if state.powers is None else state.powers
         posterior: dict[str, Array] = {"coef": centre + (sample.coef - mean) @ to_powers.T}
     if np.ptp(sample.log_noise[:, 0]):
-        posterior["sigma"] = np.exp(sample.log_noise[:, 0])
+        posterior["sigma"] = np.exp(sample.log_noise[:, 0]) * (state.share_of_y or 1.0)
     coords: dict[str, Any] = {"term": list(state.design.labels(names))}
     if noise_terms.degree:
         posterior["log_sigma_coef"] = sample.log_noise @ noise_terms.to_powers().T

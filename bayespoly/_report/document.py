@@ -52,6 +52,7 @@ def to_document(state: State) -> Document:
             "kind": stated.kind,
             "scale": stated.scale,
             "probability": state.noise_probability,
+            "share_of_y": state.share_of_y,
         },
         "count": state.count,
         "seen": state.seen,
@@ -103,6 +104,7 @@ def from_document(document: Document, version: int, methods: Iterable[type[Metho
         findings=tuple(saved.findings),
         noise_probability=saved.noise.probability,
         conflict=saved.conflict,
+        share_of_y=saved.noise.share_of_y,
         seen=saved.seen,
         count=saved.count,
     )

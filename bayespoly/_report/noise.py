@@ -37,7 +37,7 @@ class NoiseModel:
             return spread / noise.scale * state.posterior.noise
 
         for part in noise.parts:
-            sizes |= part.sizes(sigma, state.posterior.noise / noise.stated.scale)
+            sizes |= part.sizes(sigma, state.noise_std / noise.stated.scale)
         probability = {name: float(name in noise.names) for name in PARTS}
         clauses = tuple(part.describe(sizes, state.variables.axes) for part in noise.parts)
         return cls(noise.names, probability | dict(state.noise_probability), sizes, clauses)

@@ -111,6 +111,7 @@ class SavedNoise(Strict):
     kind: NoiseKind
     scale: Positive
     probability: dict[str, Share]
+    share_of_y: Positive | None = None
 
 
 class SavedFit(SavedFamily):

@@ -17,6 +17,7 @@ _WIDTH = 96
 _DEGREES_LISTED, _ROWS_LISTED = 5, 200
 #: Noise below this share of the curve is the rounding error of float64.
 _EXACT = 1e-13
+ERRORS_IN_X = " The stated errors in x come on top; bands and predictions are for exact x."
 
 
 class Summary(str):
@@ -73,7 +74,8 @@ def _notes(state: State) -> Iterator[tuple[str, str]]:
     axes = *state.variables.axes, state.variables.response_axis()
     if units := [f"{axis.name} is in {axis.unit}." for axis in axes if axis.unit]:
         yield "Units", " ".join(units)
-    yield "Noise", state.method.notes.get("Noise") or _noise(state)
+    in_x = ERRORS_IN_X * (state.share_of_y is not None)
+    yield "Noise", state.method.notes.get("Noise") or _noise(state) + in_x
     if state.noise.parts:
         yield "Learnt", str(NoiseModel.of(state))
     if len(discounted := state.noise.discounted):
@@ -123,7 +125,7 @@ def _noise(state: State) -> str:
     if not best.dof:
         return "unknown. The curve interpolates the points, so there are no error bars."
     varies = state.noise.stated.kind in ("weights", "sigmas") or "varying" in state.noise.names
-    size = f"standard deviation {best.noise:.4g}{' at average precision' * varies}"
+    size = f"standard deviation {state.noise_std:.4g}{' at average precision' * varies}"
     if factor.noise_known:
         return f"{size}, as stated."
     freedom = f", with {best.dof:,.0f} degree{'s' * (best.dof != 1)} of freedom"

@@ -14,15 +14,16 @@ from bayespoly._data.options import MAX_DEGREE, Degrees, check_choice, read_posi
 from bayespoly._data.retained import Retained
 from bayespoly._fit import Fit
 from bayespoly._model.candidates import Family
+from bayespoly._model.errors_in_x import has_errors_in_x, share_of_y
 from bayespoly._model.method import Method
 from bayespoly._model.model import Model
 from bayespoly._model.state import State
 from bayespoly._noise.parts import NoiseOption
-from bayespoly._noise.rows import Rows
 from bayespoly._posterior.contract import Posterior, Sample
 from bayespoly._posterior.draws import Draws
 from bayespoly._posterior.pointwise import Pointwise
 from bayespoly._posterior.true_x import nodes_of
+from bayespoly._report.summary import ERRORS_IN_X
 from bayespoly._sampling.density import import_pytensor
 from bayespoly._sampling.specification import Options, Specification
 from bayespoly._types import Array, Data, Integers, Missing, Seed
@@ -110,11 +111,9 @@ class SampledFit(Fit):
             if noise.shape is not None:  # A skewed tail is no blunder.
                 return noise.discounted
             threshold = max(3, -ndtri(0.025 / len(data.y)))
-        precision = (noise.scale / noise.spread(data.x, Rows.of(data).spread)) ** 2
-        data = replace(data, noise=replace(data.noise, precision=precision))
 
         def standardised(_: Posterior, sample: Sample) -> Array:
-            residuals = Pointwise(sample, average.design, data, nodes).standardised()
+            residuals = Pointwise(sample, average.design, data, nodes, noise).standardised()
             # Gross outliers make the tails heavy and the scale small; this width is steadier.
             return np.asarray(residuals / stdtrit(sample.noise_dof, ndtr(1))[:, None])
 
@@ -326,7 +325,7 @@ def _state_of(search: "DegreeSearch", idata_options: Mapping[str, Any]) -> State
     )
     by_degree = {degree: estimate.value for degree, estimate in search.evidence.items()}
     family = Family(model, noise, spec.factor, by_degree, posteriors=dict(posteriors))
-    retained = Retained.of(spec.data)
+    retained = Retained.of(spec.fitted)
     state = State(
         spec.data.variables,
         model,
@@ -336,6 +335,7 @@ def _state_of(search: "DegreeSearch", idata_options: Mapping[str, Any]) -> State
         method,
         seen=spec.data.length,
         count=len(spec.data.y),
+        share_of_y=share_of_y(spec.fitted, noise),
     )
     if closed is None:
         return state
@@ -345,9 +345,10 @@ def _state_of(search: "DegreeSearch", idata_options: Mapping[str, Any]) -> State
 
 
 def _describe_noise(spec: Specification, draws: Draws) -> str:
-    size = f"{draws.noise:.4g}"
+    in_y = share_of_y(spec.fitted, spec.noise) or 1.0
+    size = f"{in_y * draws.noise:.4g}"
     if spec.noise_degree:
-        scales = np.exp(spec.noise_terms.matrix(spec.data.x) @ draws.log_noise.mean(axis=0))
+        scales = in_y * np.exp(spec.noise_terms.matrix(spec.data.x) @ draws.log_noise.mean(axis=0))
         size = f"{scales.min():.3g} to {scales.max():.3g}"
     text = f"Student-t with scale {size}" if spec.student else f"standard deviation {size}"
     varies = spec.data.noise.precision is not None or "varying" in spec.noise.names
@@ -358,6 +359,4 @@ def _describe_noise(spec: Specification, draws: Draws) -> str:
     if spec.student:
         low, middle, high = np.quantile(draws.noise_dof, [0.025, 0.5, 0.975])
         text += f", and {middle:.1f} degrees of freedom (95%: {low:.1f} to {high:.1f})"
-    if spec.likelihood.x_errors:
-        text += ". The stated errors in x come on top; bands and predictions are for exact x"
-    return f"{text}."
+    return f"{text}.{ERRORS_IN_X * has_errors_in_x(spec.data)}"

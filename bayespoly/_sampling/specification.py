@@ -7,16 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayespoly._data.columns import refuse
 from bayespoly._data.observations import Observations, step_of
 from bayespoly._data.options import read_whole
 from bayespoly._engine.factor import Factor
 from bayespoly._engine.problem import Problem
+from bayespoly._model.errors_in_x import check_x_sigma, has_errors_in_x, solve_observations
+from bayespoly._model.inference import measured
 from bayespoly._model.model import Model
 from bayespoly._model.selection import prior_weights
 from bayespoly._model.state import State
 from bayespoly._noise.correlated import Correlated
+from bayespoly._noise.excess import Excess
 from bayespoly._noise.learning import resolution
+from bayespoly._noise.negligible import Negligible
 from bayespoly._noise.noise import Noise
 from bayespoly._noise.outliers import Outliers
 from bayespoly._noise.rows import Rows
@@ -31,6 +34,8 @@ from bayespoly._types import Integers, Mask
 MAX_SAMPLED_TERMS = 300
 #: The most numbers in the design of a model that reads every row at every step.
 MAX_DESIGN = 50_000_000
+#: The parts that were learnt from the noise in y alone, whatever the errors in x.
+_BESIDE_QUADRATURE = {Outliers.name, Negligible.name, Excess.name}
 
 
 class Likelihood(NamedTuple):
@@ -68,39 +73,28 @@ class Specification:
                 f"noise_degree={self.noise_degree} has {self.noise_terms.size} terms, too many for "
                 f"{len(self.data.y)} points. Lower it."
             )
-        if (x_sigma := self.data.extra.get("x_sigma")) is not None:
-            self.data.variables.only_axis("x_sigma")
-            refuse(x_sigma < 0, "x_sigma", "negative", "It is a standard deviation, or zero.")
-            x = self.data.x[:, 0]
-            if not np.median(x_sigma) < np.hypot.reduce(x - x.mean()) / np.sqrt(len(x)):
-                raise ValueError(
-                    "x_sigma is as large as the whole spread of x, which leaves nothing to fit a "
-                    "curve to. Check that it is in the units of x; for dates, those are days."
-                )
+        check_x_sigma(self.data)
 
     @cached_property
     def closed_form(self) -> State | None:
         """The fit that the noise model is learnt from, unless the noise is as stated."""
-        return None if self.model.noise == () else State.solve(self.data, self.model)
+        return None if self.model.noise == () else solve_observations(self.data, self.model)
 
     @cached_property
-    def noise(self) -> Noise:
-        """The most probable noise model, less the parts that the sampled model describes."""
-        if self.closed_form is None:
-            return Noise.as_stated(self.data.noise)
-        noise, sampled = self.closed_form.noise, set(self._sampled_parts)
-        if self.model.noise is None and not self.plain and self.resolution:
-            noise = self._with_shared_rounding(noise)
-        # Averaging or filtering would spread a blunder over rows that a Student-t cannot part.
-        if {Shared.name, Correlated.name} & set(noise.names):
-            sampled.discard(Outliers.name)
-        noise = noise.without(*sampled)
-        return replace(noise, scale=noise.apply(Rows.of(self.data)).scale)
+    def fitted(self) -> Observations:
+        """The data, with any errors in x linearised if they cannot be summed out row by row."""
+        if self.closed_form is None or set(self._learnt.names) <= _BESIDE_QUADRATURE:
+            return self.data
+        return self.closed_form.require_data("Sampling")
 
     @cached_property
     def rows(self) -> Rows:
         """What the likelihood reads."""
-        return self.noise.apply(Rows.of(self.data))
+        return self._learnt.apply(measured(Rows.of(self.fitted), self.model))
+
+    @cached_property
+    def noise(self) -> Noise:
+        return replace(self._learnt, scale=self.rows.scale)
 
     @cached_property
     def design(self) -> Design:
@@ -112,8 +106,9 @@ class Specification:
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        x_errors = bool(np.any(self.data.extra.get("x_sigma", 0)))
-        return Likelihood(self.student, self.noise_degree > 0, x_errors)
+        return (
+            self._requested._replace(x_errors=False) if self.fitted.linearised else self._requested
+        )
 
     @property
     def plain(self) -> bool:
@@ -177,6 +172,23 @@ class Specification:
         return degrees
 
     @property
+    def _requested(self) -> Likelihood:
+        return Likelihood(self.student, self.noise_degree > 0, has_errors_in_x(self.data))
+
+    @cached_property
+    def _learnt(self) -> Noise:
+        """The most probable noise model, less the parts that the sampled model describes."""
+        if self.closed_form is None:
+            return Noise.as_stated(self.data.noise)
+        noise, sampled = self.closed_form.noise, set(self._sampled_parts)
+        if self.model.noise is None and any(self._requested) and self.resolution:
+            noise = self._with_shared_rounding(noise)
+        # Averaging or filtering would spread a blunder over rows that a Student-t cannot part.
+        if {Shared.name, Correlated.name} & set(noise.names):
+            sampled.discard(Outliers.name)
+        return noise.without(*sampled)
+
+    @property
     def _sampled_parts(self) -> dict[str, str]:
         """The parts of the noise that the sampled model describes, each with its argument."""
         parts = dict.fromkeys([Outliers.name, Skewed.name] * self.student, "likelihood='student'")
@@ -206,8 +218,8 @@ class Specification:
                     f"{MAX_SAMPLED_TERMS}. Lower the {name}, or use bp.fit."
                 )
         terms = curve.size + self.noise_terms.size
-        nodes = len(NODE_WEIGHTS) if self.likelihood.x_errors else 1
-        if not self.plain and count * terms * nodes > MAX_DESIGN:
+        nodes = len(NODE_WEIGHTS) if self._requested.x_errors else 1
+        if any(self._requested) and count * terms * nodes > MAX_DESIGN:
             raise ValueError(
                 f"This model reads every point at every step, and {count:,} points of {terms} "
                 f"terms are over the limit of {MAX_DESIGN:,} numbers (a ninth of that with "

@@ -28,6 +28,7 @@ def fit(
     sigma: Data = None,
     weights: Data = None,
     noise_cov: Data = None,
+    x_sigma: Data = None,
     through: Data = None,
     missing: Missing = "raise",
 ) -> Fit:
@@ -42,8 +43,8 @@ def fit(
     x : array_like, shape (n,) or (n, inputs)
     y : array_like, shape (n,)
     degree : int
-    sigma, weights, noise_cov, through, missing
-        As for `bp.fit`.
+    sigma, weights, noise_cov, x_sigma, through, missing
+        As for `bp.fit`. With `x_sigma` this is orthogonal distance regression.
 
     Returns
     -------
@@ -56,7 +57,7 @@ def fit(
     >>> line.coef.round(2), line.stderr.round(2)
     (array([0.8, 2.3]), array([0.32, 0.17]))
     """
-    noise = {"sigma": sigma, "weights": weights, "noise_cov": noise_cov}
+    noise = {"sigma": sigma, "weights": weights, "noise_cov": noise_cov, "x_sigma": x_sigma}
     state = solve(x, y, one_degree(Flat(), degree), through=through, missing=missing, **noise)
     return Fit(as_least_squares(state))
 

@@ -39,7 +39,7 @@ def refined(state: State) -> State:
     tolerance = next((t for points, t in _TOLERANCES if factor.count <= points), None)
     if tolerance is None or factor.count * factor.design.size**2 > _MAX_WORK:
         return state
-    if state.retained is None or not state.problem.size:
+    if state.retained is None or state.share_of_y is not None or not state.problem.size:
         return state
     with np.errstate(all="ignore"):  # Raw powers may overflow; then there is nothing to restore.
         rough = _Rough.of(state)

@@ -83,6 +83,15 @@ def test_the_pymc_model_has_the_learnt_noise(sample, case):
     assert np.ptp(found - fit.idata.sample_stats["lp"].values[0, :200:40]) < 1e-6
 
 
+@pytest.mark.parametrize("case", CASES)
+def test_idata_has_the_learnt_noise(sample, case):
+    part, x, y, stated = CASES[case]
+    sampled = sample(x, y, 1, noise=part, **stated).idata
+    closed = bp.fit(x, y, 1, noise=part, **stated).to_arviz(seed=0)
+    ours, theirs = (each.log_likelihood["y"].mean(["chain", "draw"]) for each in (sampled, closed))
+    assert_allclose(ours, theirs, atol=0.15)
+
+
 def test_blunders_are_named_under_either_likelihood(sample):
     y = 2 * X + DRIFT + 9 * np.isin(np.arange(150), [20, 90])
     for likelihood in ("normal", "student"):
@@ -111,3 +120,19 @@ def test_a_wrong_exact_point_does_not_raise_the_degree(sample):
     fit = sample(T + 1, 4 + LINE, through=[(0, 0)])
     assert fit.degree == 1
     assert "conflict with through=" in " ".join(fit.summary().split())
+
+
+@pytest.mark.parametrize(
+    ("parts", "noise", "sigma"),
+    [((), 0.3 * WHITE, 0.3), ((), 0.3 * WHITE, None), (("excess",), 0.3 * WHITE, 0.01),
+     (("correlated",), 2 * DRIFT, None)],
+    ids=["stated", "learnt", "small sigma", "drift"],
+)  # fmt: skip
+def test_errors_in_x_agree_with_the_closed_form(sample, parts, noise, sigma):
+    x, y = np.random.default_rng(2).normal(X, 0.05), 0.3 * X**2 + noise
+    fit, closed = (method(x, y, sigma=sigma, x_sigma=0.05) for method in (sample, bp.fit))
+    assert (fit.degree, fit.noise_model.parts) == (2, parts)
+    assert_allclose((fit.coef - closed.coef) / closed.stderr, 0, atol=0.3)
+    assert_allclose(fit.stderr, closed.stderr, rtol=0.1)
+    assert_allclose(fit.noise_std, closed.noise_std, rtol=0.05)
+    assert np.isfinite(fit.idata.log_likelihood["y"]).all()
