@@ -12,7 +12,7 @@ from bayespoly._engine.solver import Cells, log_evidence, mix, score
 from bayespoly._types import Array
 
 _NEGLIGIBLE = 1e-11
-#: The most that a cell's noise variance counts for, as a multiple of the likeliest cells'.
+#: The most that a cell's noise variance counts for, as a multiple of a credible one.
 _MAX_VARIANCE = 10
 
 
@@ -68,8 +68,11 @@ class Conditioned:
         weights, squares = (self.weights * counts)[:, kept], self.squares[:, kept]
         weights /= weights.sum(axis=1, keepdims=True)
         if problem.noise is None:
-            dof, share = problem.count - self.cells.flat, weights * _restraint(weights, squares)
-            variances = share * squares / np.maximum(dof, 1)[:, None]
+            dof, share = problem.count - self.cells.flat, weights.copy()
+            variances = squares / np.maximum(dof, 1)[:, None]
+            if len(kept) > 1:
+                weights, share = _restrained(problem, self.cells.flat, weights, variances)
+            variances *= share
             # A Student-t's scale matrix is (1 − 2/dof) times its covariance.
             share *= 1 - 2 / np.maximum(dof, 2)[:, None]
         else:
@@ -79,17 +82,31 @@ class Conditioned:
         return Moments(mean, root, dof, np.sqrt(variances.sum(axis=1)))
 
 
-def _restraint(weights: Array, squares: Array) -> Array | float:
-    """The factor that keeps each cell's variance within `_MAX_VARIANCE`.
+def _restrained(
+    problem: Problem, flat: int, weights: Array, variances: Array
+) -> tuple[Array, Array]:
+    """The weight of each (series, cell) in the mean, and in the variance.
 
-    With few points to spare, very improbable cells that put the signal down to noise would
-    otherwise make up most of the variance, though they move no quantile of interest.
+    With few points to spare, improbable cells that put the signal down to noise would shrink the
+    mean and make up most of the variance, however precise the data. So a cell is weighted down
+    where its noise variance is far above that of the likeliest cells, or of least squares.
     """
-    if weights.shape[1] == 1:
-        return 1.0
+    # A longer curve could come close to the points by chance.
+    size = np.clip(np.minimum(problem.count - 1, problem.count // 2 + 2), flat + 1, problem.size)
+    rest = problem.target * (np.arange(problem.size) >= size[:, None])
+    spare = problem.count - size
+    classical = (problem.misfit + problem.rounding + np.vecdot(rest, rest)) / np.maximum(spare, 1)
     likeliest = np.square(weights)
-    typical = np.exp(np.vecdot(likeliest, np.log(squares)) / likeliest.sum(axis=1))
-    return np.asarray(np.minimum(_MAX_VARIANCE * typical[:, None] / squares, 1))
+    typical = np.exp(np.vecdot(likeliest, np.log(variances)) / likeliest.sum(axis=1))
+    # The fewer points are spare, the less their scatter rules out; with none, nothing.
+    most = classical * (problem.count - flat) / np.maximum(spare, 1)
+    typical = np.where(spare > 0, np.minimum(typical, most), typical)
+
+    def restraint(variance: Array) -> Array:
+        return np.asarray(np.minimum(_MAX_VARIANCE * variance[:, None] / variances, 1))
+
+    central = weights * restraint(classical) ** 2
+    return central / central.sum(axis=1, keepdims=True), weights * restraint(typical)
 
 
 def condition_on_one(problem: Problem, cell: Cells, **hyperparameters: Array) -> Conditioned:

@@ -138,6 +138,9 @@ class Model:
             # A degree is tried as long as the one below has too few terms to meet every point.
             supported = problem.sizes(every - 1) < distinct
             supported[0] = True
+            # Two points of unknown noise give a constant no more evidence than their line.
+            if problem.noise is None and supported.sum() == problem.count.max() == 2:
+                supported[0] = every[0] > 0
             return np.asarray(every[supported])
         if min(degrees) < lowest:
             raise ValueError(

@@ -21,7 +21,13 @@ DECAYS = np.array([0.3, 1.2, 2.0, 3.0])
 #: Past this degree even the slowest decay leaves the last term under 1/100 of the first, so a
 #: decay of zero joins them: the coefficients of a curve with many cycles fall only at the end.
 _ALWAYS_DECAYING = 32
-_LEVEL_WEIGHTS = 1 / (1 + (LEVELS[:, None] / 1.5) ** 2)
+#: The scale of the levels' Cauchy prior.
+_LEVEL_SCALE = 1.5
+#: That of a line, by the number of points. It has only its slope to tell the level by, so on few
+#: points a narrow prior would pass a part of that slope off as noise.
+_LINE_SCALES = (10, 12), (4.5, _LEVEL_SCALE)
+#: The odds of a bent curve that leaves no point to spare.
+_INTERPOLATING_ODDS = 0.05
 #: The odds of a cell that holds the last coefficient too close to zero for the data to see it.
 _UNSEEN_ODDS = 1e-3
 #: The error in the log evidence at which no more levels are solved.
@@ -56,6 +62,7 @@ class Smooth(Prior):
         levels = len(LEVELS) if _resolved(problem, sizes).all() else _safe_levels(count)
         falls = _falls(problem, grid, sizes, [count])[0]
         log_weights = _truncated_prior(levels, count, (degree,), tuple(falls))[0]
+        log_weights = log_weights + _log_odds(problem, sizes, np.array([count]))[0]
         return WeightedCells(problem, grid[: levels * decays], log_weights, decays)
 
     @staticmethod
@@ -96,7 +103,8 @@ def _weights(count: float, degrees: tuple[int, ...]) -> Array:
     their last terms away. They would all enter the bands, which would flare beyond the data.
     """
     seen = count**2 / (count**2 + _last_precisions(degrees))
-    weights = _LEVEL_WEIGHTS * (_UNSEEN_ODDS + seen)
+    scales = np.where(np.array(degrees) == 1, np.interp(count, *_LINE_SCALES), _LEVEL_SCALE)
+    weights = (_UNSEEN_ODDS + seen) / (1 + (LEVELS[:, None] / scales[:, None, None]) ** 2)
     weights[np.array(degrees) <= _ALWAYS_DECAYING, :, : -len(DECAYS)] = 0
     return np.asarray(weights / weights.sum(axis=(1, 2), keepdims=True))
 
@@ -152,11 +160,23 @@ def _weigh(problem: Problem, degrees: Integers) -> _Weighed:
         error = (weights[..., -decays:] * abs(fall - falls[..., None])).max()
         if levels == len(LEVELS) or error < _TOLERANCE:
             total = largest[..., 0] + np.log(weights.sum(axis=2))
+            total += _log_odds(problem, sizes, problem.count)
             return _Weighed(grid[: levels * decays], weights, squares, total)
         # An error that is not yet small will take many more levels to shrink.
         start, levels = levels, min(levels + (5 if error < 1e-4 else 25), len(LEVELS))
         more = zip((evidence, squares), solved(start, levels), strict=True)
         evidence, squares = (np.concatenate(both, axis=2) for both in more)
+
+
+def _log_odds(problem: Problem, sizes: Integers, counts: Array) -> Array:
+    """The log prior odds of each (count, size), which are even unless the curve interpolates.
+
+    With the noise unknown, such a curve fits any data, so no data would make it implausible.
+    With several inputs, more terms than points are usual, and are left to the decay.
+    """
+    unchecked = problem.noise is None and problem.design.inputs == 1
+    interpolates = (sizes >= counts[:, None]) & (sizes > problem.sizes(1))
+    return np.asarray(interpolates * (unchecked * math.log(_INTERPOLATING_ODDS)))
 
 
 def _falls(problem: Problem, grid: Cells, sizes: Integers, counts: list[float]) -> Array:
@@ -191,10 +211,10 @@ def _first_levels(problem: Problem) -> int:
     squares = np.square(problem.target)
     signal = (squares @ (problem.orders > 0) + problem.misfit) / problem.count
     if problem.noise is None:
-        # Coefficients past the last but one point would only interpolate.
-        fitted = min(problem.size, int(problem.count.min()) - 1)
+        # Coefficients past the last but one point would only interpolate, as a line may.
+        fitted = min(problem.size, max(int(problem.count.min()) - 1, int(problem.sizes(0)) + 1))
         left = problem.misfit + squares[:, fitted:].sum(axis=1) + problem.rounding
-        variance = left / (problem.count - fitted)
+        variance = left / np.maximum(problem.count - fitted, 1)
     else:
         variance = problem.noise**2
     top = np.log(max((signal / variance).max(), 1.0)) + 13

@@ -13,7 +13,8 @@ def smooth_cells(count, degree):
     cells = [(a, b) for a in np.arange(-6, 90.1, 1.5) for b in decays]
     a, b = np.array(cells).T
     seen = (count * np.exp(a - b * (degree - 1))) ** 2
-    prior = (1e-3 + seen / (1 + seen)) / (1 + (a / 1.5) ** 2)
+    scale = {11: 3.0}.get(count, 4.5) if degree == 1 and count < 12 else 1.5
+    prior = (1e-3 + seen / (1 + seen)) / (1 + (a / scale) ** 2)
     return prior / prior.sum(), np.exp(a[:, None] - np.outer(b, np.arange(degree)))
 
 
@@ -48,13 +49,22 @@ def smooth(x, y, degree, weights=None, sigma=None, prior_count=None):
         scales.append(variance * inverse)
         variances.append(variance)
     share = np.exp(logs - logsumexp(logs))
-    mean = share @ means
-    typical = np.exp(np.average(np.log(variances), weights=share**2))
-    share *= np.minimum(10 * typical / np.array(variances), 1)
+    central, interpolates = share, False
+    if sigma is None and degree:
+        variances, interpolates = np.array(variances), degree >= max(n - 1, 2)
+        size = min(max(min(n - 1, n // 2 + 2), 2), degree + 1)
+        columns, spare = root[:, None] * design[:, :size], max(n - size, 1)
+        residuals = root * y - columns @ np.linalg.lstsq(columns, root * y)[0]
+        classical = residuals @ residuals / spare
+        typical = np.exp(np.average(np.log(variances), weights=share**2))
+        typical = min(typical, classical * (n - 1) / spare)
+        central = share * np.minimum(10 * classical / variances, 1) ** 2
+        share = share * np.minimum(10 * typical / variances, 1)
+    mean = np.average(means, axis=0, weights=central)
     between = (means - mean).T * share @ (means - mean)
     scale = np.tensordot(share, scales, 1) + between * (1 if sigma is not None else 1 - 2 / (n - 1))
     return SimpleNamespace(
-        log_evidence=logsumexp(logs),
+        log_evidence=logsumexp(logs) + np.log(0.05) * interpolates,
         mean=mean,
         curve_scale=np.sqrt(np.einsum("ij,jk,ik->i", design, scale, design)),
         noise=np.sqrt(share @ variances),
