@@ -365,7 +365,7 @@ class Fit:
         return export(self._state, language, name)
 
     def summary(self) -> Summary:
-        """The equation, the coefficients, the noise and the degree, as text for people."""
+        """Any findings, then the curve, its goodness of fit, range, noise and degree, as text."""
         return summarise(self._state)
 
     def diagnostics(self) -> Diagnostics:

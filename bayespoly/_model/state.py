@@ -44,6 +44,8 @@ class State:
     powers_root: Array | None = None
     #: What the diagnostics found, if the fit was loaded and so cannot run them.
     findings: tuple[str, ...] = ()
+    #: Likewise, how closely the curve follows the points, in words.
+    goodness: str = ""
     #: The probability of each part of the noise, if it was searched for.
     noise_probability: Mapping[str, float] = field(default_factory=dict)
     #: By how many standard errors the data miss the exact points, if they contradict them.
@@ -203,6 +205,7 @@ class State:
             powers=self.powers if degree == self.degree else None,
             powers_root=self.powers_root if degree == self.degree else None,
             findings=(),
+            goodness=self.goodness if degree == self.degree else "",
         )
 
     def with_posterior(self, posterior: Posterior, **changes: Any) -> "State":

@@ -23,6 +23,7 @@ from bayespoly._posterior.contract import Posterior
 from bayespoly._posterior.draws import Draws
 from bayespoly._posterior.student import Interpolant, StudentT
 from bayespoly._report.equation import equation
+from bayespoly._report.goodness import goodness
 from bayespoly._terms.design import Design
 from bayespoly._terms.designs import DESIGNS
 from bayespoly._types import Array
@@ -64,6 +65,7 @@ def to_document(state: State) -> Document:
         "powers_root": state.powers_root,
         "notes": results.pop("notes"),
         "findings": state.findings,
+        "goodness": goodness(state),
         "results": results,
     }
     return dict(_plain(document))
@@ -102,6 +104,7 @@ def from_document(document: Document, version: int, methods: Iterable[type[Metho
         powers=None if saved.powers is None else _array(saved.powers, size),
         powers_root=None if saved.powers_root is None else _array(saved.powers_root, size, -1),
         findings=tuple(saved.findings),
+        goodness=saved.goodness,
         noise_probability=saved.noise.probability,
         conflict=saved.conflict,
         share_of_y=saved.noise.share_of_y,

@@ -134,6 +134,7 @@ class SavedFit(SavedFamily):
     powers_root: list[list[Number]] | None
     notes: dict[str, str]
     findings: list[str]
+    goodness: str
     results: dict[str, Any]
 
 
@@ -184,6 +185,7 @@ def from_version_1(old: dict[str, Any]) -> dict[str, Any]:
         "factor": factor | {"noise_known": kind in ("sigma", "sigmas")},
         "other_families": [],
         "findings": results.pop("findings"),
+        "goodness": "",
         "results": results,
     }
 

@@ -4,13 +4,17 @@ import html
 import math
 import textwrap
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
+from bayespoly._data.axes import Axis
 from bayespoly._data.observations import name_rows
 from bayespoly._diagnostics import findings
 from bayespoly._model.state import State
-from bayespoly._report.equation import equation
+from bayespoly._posterior.distribution import Band
+from bayespoly._report.equation import Expansion, tolerance
+from bayespoly._report.goodness import goodness
 from bayespoly._report.noise import NoiseModel
 
 _WIDTH = 96
@@ -20,17 +24,21 @@ _EXACT = 1e-13
 ERRORS_IN_X = " The stated errors in x come on top; bands and predictions are for exact x."
 
 
+Table = Sequence[Sequence[str]]
+#: Sentences, each with its heading.
+Notes = Sequence[tuple[str, str]]
+
+
 class Summary(str):
     """Text that shows as itself at the prompt, and as a table in notebooks."""
 
     _html: str
 
     @classmethod
-    def of(
-        cls, head: Sequence[str], table: Sequence[Sequence[str]], notes: Sequence[tuple[str, str]]
-    ) -> "Summary":
-        summary = cls(_as_text(head, table, notes))
-        summary._html = _as_html(head, table, notes)
+    def of(cls, head: Sequence[str], table: Table, notes: Notes, first: Notes = ()) -> "Summary":
+        """The notes that come `first` stand between the title and the rest of the head."""
+        summary = cls(_as_text(head, table, notes, first))
+        summary._html = _as_html(head, table, notes, first)
         return summary
 
     def __repr__(self) -> str:
@@ -42,24 +50,35 @@ class Summary(str):
 
 def summarise(state: State) -> Summary:
     title = f"{state.method.title}: degree {state.degree}, {state.count:,} points"
-    return Summary.of([title, equation(state)], _coefficients(state), list(_notes(state)))
+    curve = Expansion.of(state)
+    notes, first = list(_notes(state, curve)), list(_findings(state))
+    return Summary.of([title, str(curve)], _coefficients(state, curve), notes, first)
 
 
-def _coefficients(state: State) -> list[tuple[str, ...]]:
-    terms = state.design.labels(state.variables.names)
+def _coefficients(state: State, curve: Expansion) -> Table:
+    """Coefficients are correlated, so the curve can need more digits than their errors suggest."""
+    coef = state.coef if curve.is_raw else curve.coef
+    steps = tolerance(state, 1e-3) / len(coef) / curve.reach
     if not state.posterior.dof:
-        rows = zip(terms, state.coef, strict=True)
-        return [("term", "estimate"), *((term, f"{value:.8g}") for term, value in rows)]
-    table: list[tuple[str, ...]] = [("term", "estimate", "std. error", "95% from", "to")]
-    for term, *values in zip(
-        terms, state.coef, state.stderr, *state.coef_interval(0.95), strict=True
-    ):
-        table.append((term, *(_to_match(value, error=values[1]) for value in values)))
+        errors = np.minimum(100 * steps, 1e-5 * np.abs(coef))
+        estimates = (_to_match(*pair, 17) for pair in zip(coef, errors, strict=True))
+        return [("term", "estimate"), *zip(curve.labels(), estimates, strict=True)]
+    if curve.is_raw:
+        errors, ends = state.stderr, state.coef_interval(0.95)
+    else:
+        errors = np.hypot.reduce(curve.rows @ state.posterior.root, axis=1, initial=0)
+        marginals = state.posterior.linear(curve.rows)
+        ends = Band(marginals.ppf(0.025), marginals.ppf(0.975))
+    table: list[Sequence[str]] = [("term", "estimate", "std. error", "95% from", "to")]
+    for term, value, step, *rest in zip(curve.labels(), coef, steps, errors, *ends, strict=True):
+        finer = not 0 < rest[0] <= 100 * step
+        estimate = _to_match(value, 100 * step, 17) if finer else _to_match(value, rest[0])
+        table.append((term, estimate, *(_to_match(each, rest[0]) for each in rest)))
     return table
 
 
-def _to_match(value: float, error: float) -> str:
-    """`value` down to the third digit of its error."""
+def _to_match(value: float, error: float, most: int = 14) -> str:
+    """`value` down to the third digit of its error, in at `most` so many digits."""
     if not (0 < abs(value) < math.inf and 0 < error < math.inf):
         return f"{value:.6g}"
     order = math.floor(math.log10(abs(value)))
@@ -67,37 +86,10 @@ def _to_match(value: float, error: float) -> str:
     if order < 6:  # 3471 reads better than 3.47e+03.
         digits = max(digits, order + 1)
     # The # keeps trailing zeros, so that the numbers of a row end at the same digit.
-    return f"{value:#.{min(max(digits, 3), 14)}g}".removesuffix(".")
+    return f"{value:#.{min(max(digits, 3), most)}g}".removesuffix(".")
 
 
-def _notes(state: State) -> Iterator[tuple[str, str]]:
-    axes = *state.variables.axes, state.variables.response_axis()
-    if units := [f"{axis.name} is in {axis.unit}." for axis in axes if axis.unit]:
-        yield "Units", " ".join(units)
-    in_x = ERRORS_IN_X * (state.share_of_y is not None)
-    yield "Noise", state.method.notes.get("Noise") or _noise(state) + in_x
-    if state.noise.parts:
-        yield "Learnt", str(NoiseModel.of(state))
-    if len(discounted := state.noise.discounted):
-        rest = " See outliers() for them all." * (len(discounted) > _ROWS_LISTED)
-        yield (
-            "Outliers",
-            f"discounted {name_rows(discounted, _ROWS_LISTED)} (counting from 0).{rest}",
-        )
-    if len(state.selection.degrees) > 1:
-        yield "Degree", _degrees(state)
-    if exact := len(state.model.through):
-        yield "Through", f"{exact} exact point{'s' * (exact > 1)}."
-    found = ", ".join(
-        f"{name} = {value:.4g}" for name, value in state.posterior.hyperparameters.items()
-    )
-    if "gamma" in state.posterior.hyperparameters:
-        found += " (gamma is the effective number of parameters)"
-    if state.method.bayesian:
-        yield "Prior", f"{state.model.prior!r}{': ' * bool(found)}{found}."
-    elif found:
-        yield "Settings", f"{found}."
-    yield from (note for note in state.method.notes.items() if note[0] != "Noise")
+def _findings(state: State) -> Iterator[tuple[str, str]]:
     if (spare := state.problem.sizes(state.degree) - state.factor.distinct) > 0:
         yield (
             "Warning",
@@ -116,14 +108,64 @@ def _notes(state: State) -> Iterator[tuple[str, str]]:
                 "through= out."
             ),
         )
-    for finding in findings(state):
+    for finding in filter(None, [state.method.notes.get("Warning"), *findings(state)]):
         yield "Warning", finding
+    if len(discounted := state.noise.discounted):
+        rest = " See outliers() for them all." * (len(discounted) > _ROWS_LISTED)
+        yield (
+            "Outliers",
+            f"discounted {name_rows(discounted, _ROWS_LISTED)} (counting from 0).{rest}",
+        )
+
+
+def _notes(state: State, curve: Expansion) -> Iterator[tuple[str, str]]:
+    if curve.chebyshev:
+        yield (
+            "Terms",
+            "Tk(u) is the Chebyshev polynomial cos(k arccos u). Powers would lose the curve.",
+        )
+    yield "Fit", goodness(state)
+    ranges = zip(state.variables.axes, state.design.lower, state.design.upper, strict=True)
+    yield "Range", f"{'; '.join(_range(*each) for each in ranges)}."
+    axes = *state.variables.axes, state.variables.response_axis()
+    if units := [f"{axis.name} is in {axis.unit}." for axis in axes if axis.unit]:
+        yield "Units", " ".join(units)
+    in_x = ERRORS_IN_X * (state.share_of_y is not None)
+    yield "Noise", state.method.notes.get("Noise") or _noise(state) + in_x
+    if state.noise.parts:
+        yield "Learnt", str(NoiseModel.of(state))
+    if len(state.selection.degrees) > 1:
+        yield "Degree", _degrees(state)
+    if exact := len(state.model.through):
+        yield "Through", f"{exact} exact point{'s' * (exact > 1)}."
+    found = ", ".join(
+        f"{name} = {value:.4g}" for name, value in state.posterior.hyperparameters.items()
+    )
+    if "gamma" in state.posterior.hyperparameters:
+        found += " (gamma is the effective number of parameters)"
+    if state.method.bayesian:
+        yield "Prior", f"{state.model.prior!r}{': ' * bool(found)}{found}."
+    elif found:
+        yield "Settings", f"{found}."
+    yield from (note for note in state.method.notes.items() if note[0] not in ("Noise", "Warning"))
+
+
+def _range(axis: Axis, lower: float, upper: float) -> str:
+    # Enough digits to tell the ends apart, where they are far from zero.
+    spent = (
+        math.log10(max(abs(lower), abs(upper)) / (upper / 2 - lower / 2)) if upper > lower else 0
+    )
+    digits = min(6 + int(spent), 17)
+    return f"{axis.name} from {lower:.{digits}g} to {upper:.{digits}g}"
 
 
 def _noise(state: State) -> str:
     best, factor = state.posterior, state.factor
     if not best.dof:
         return "unknown. The curve interpolates the points, so there are no error bars."
+    stated = factor.noise_known or state.model.prior.states_noise
+    if not stated and factor.count <= state.problem.sizes(min(state.degree, 1)):
+        return "unknown. No point is left to tell it by, so the errors are a guess. Pass sigma=."
     varies = state.noise.stated.kind in ("weights", "sigmas") or "varying" in state.noise.names
     size = f"standard deviation {state.noise_std:.4g}{' at average precision' * varies}"
     if factor.noise_known:
@@ -159,35 +201,36 @@ def _degrees(state: State) -> str:
     return text
 
 
-def _as_text(
-    head: Sequence[str], table: Sequence[Sequence[str]], notes: Sequence[tuple[str, str]]
-) -> str:
-    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-    rows = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in table]
-    indent = max(len(heading) for heading, _ in notes) + 2
-    lines = [
-        textwrap.fill(
-            text, _WIDTH, initial_indent=f"{heading}:".ljust(indent), subsequent_indent=" " * indent
+def _as_text(head: Sequence[str], table: Table, notes: Notes, first: Notes) -> str:
+    left, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
+    rows = ["  ".join([row[0].ljust(left), *map(str.rjust, row[1:], widths)]) for row in table]
+    indent = " " * (max(len(heading) for heading, _ in (*first, *notes)) + 2)
+
+    def paragraph(notes: Notes) -> str:
+        fill = partial(textwrap.fill, width=_WIDTH, subsequent_indent=indent)
+        return "\n".join(
+            fill(text, initial_indent=f"{heading}:".ljust(len(indent))) for heading, text in notes
         )
-        for heading, text in notes
-    ]
-    return "\n\n".join([*head, "\n".join(rows), "\n".join(lines)])
+
+    parts = head[0], paragraph(first), *head[1:], "\n".join(rows), paragraph(notes)
+    return "\n\n".join(filter(None, parts))
 
 
-def _as_html(
-    head: Sequence[str], table: Sequence[Sequence[str]], notes: Sequence[tuple[str, str]]
-) -> str:
+def _as_html(head: Sequence[str], table: Table, notes: Notes, first: Notes) -> str:
     def tag(name: str, text: str) -> str:
         return f"<{name}>{html.escape(text)}</{name}>"
+
+    def paragraph(notes: Notes) -> str:
+        lines = (f"{tag('b', heading + ':')} {html.escape(text)}" for heading, text in notes)
+        return f"<p>{'<br>'.join(lines)}</p>" * bool(notes)
 
     rows = (
         f"<tr>{''.join(tag('td' if i else 'th', cell) for cell in row)}</tr>"
         for i, row in enumerate(table)
     )
-    lines = (f"{tag('b', heading + ':')} {html.escape(text)}" for heading, text in notes)
     # The classes keep notebooks from reading a name with two dollar signs as mathematics.
     return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p>{tag("b", head[0])}</p>'
+        f'<div class="tex2jax_ignore mathjax_ignore"><p>{tag("b", head[0])}</p>{paragraph(first)}'
         + "".join(f"<p>{tag('code', line)}</p>" for line in head[1:])
-        + f"<table>{''.join(rows)}</table><p>{'<br>'.join(lines)}</p></div>"
+        + f"<table>{''.join(rows)}</table>{paragraph(notes)}</div>"
     )
