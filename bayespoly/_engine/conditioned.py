@@ -14,6 +14,8 @@ from bayespoly._types import Array
 _NEGLIGIBLE = 1e-11
 #: The most that a cell's noise variance counts for, as a multiple of a credible one.
 _MAX_VARIANCE = 10
+#: With more points to spare, the evidence itself rules out the cells that shrink precise data.
+_FEW_SPARE = 2
 
 
 class Moments(NamedTuple):
@@ -91,22 +93,25 @@ def _restrained(
     mean and make up most of the variance, however precise the data. So a cell is weighted down
     where its noise variance is far above that of the likeliest cells, or of least squares.
     """
-    # A longer curve could come close to the points by chance.
-    size = np.clip(np.minimum(problem.count - 1, problem.count // 2 + 2), flat + 1, problem.size)
-    rest = problem.target * (np.arange(problem.size) >= size[:, None])
-    spare = problem.count - size
-    classical = (problem.misfit + problem.rounding + np.vecdot(rest, rest)) / np.maximum(spare, 1)
     likeliest = np.square(weights)
     typical = np.exp(np.vecdot(likeliest, np.log(variances)) / likeliest.sum(axis=1))
-    # The fewer points are spare, the less their scatter rules out; with none, nothing.
-    most = classical * (problem.count - flat) / np.maximum(spare, 1)
-    typical = np.where(spare > 0, np.minimum(typical, most), typical)
 
     def restraint(variance: Array) -> Array:
         return np.asarray(np.minimum(_MAX_VARIANCE * variance[:, None] / variances, 1))
 
+    # A longer curve could come close to the points by chance.
+    size = np.clip(np.minimum(problem.count - 1, problem.count // 2 + 2), flat + 1, problem.size)
+    spare = problem.count - size
+    if not (few := (spare <= _FEW_SPARE) & (problem.size <= problem.count)).any():
+        return weights, weights * restraint(typical)
+    rest = problem.target * (np.arange(problem.size) >= size[:, None])
+    squares = problem.misfit + problem.rounding + np.vecdot(rest, rest)
+    classical = np.where(few, squares / np.maximum(spare, 1), np.inf)
+    # The fewer points are spare, the less their scatter rules out; with none, nothing.
+    most = np.where(spare > 0, classical * (problem.count - flat) / np.maximum(spare, 1), np.inf)
     central = weights * restraint(classical) ** 2
-    return central / central.sum(axis=1, keepdims=True), weights * restraint(typical)
+    central /= central.sum(axis=1, keepdims=True)
+    return central, weights * restraint(np.minimum(typical, most))
 
 
 def condition_on_one(problem: Problem, cell: Cells, **hyperparameters: Array) -> Conditioned:

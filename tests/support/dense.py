@@ -55,7 +55,7 @@ def smooth(x, y, degree, weights=None, sigma=None, prior_count=None):
         size = min(max(min(n - 1, n // 2 + 2), 2), degree + 1)
         columns, spare = root[:, None] * design[:, :size], max(n - size, 1)
         residuals = root * y - columns @ np.linalg.lstsq(columns, root * y)[0]
-        classical = residuals @ residuals / spare
+        classical = residuals @ residuals / spare if spare <= 2 and degree < n else np.inf
         typical = np.exp(np.average(np.log(variances), weights=share**2))
         typical = min(typical, classical * (n - 1) / spare)
         central = share * np.minimum(10 * classical / variances, 1) ** 2
