@@ -58,7 +58,7 @@ def test_named_inputs_dates_weights_and_findings_survive(tmp_path):
     fit.save(str(tmp_path / "fit.json"))
     loaded = bp.load(str(tmp_path / "fit.json"))
     assert loaded.summary() == fit.summary()
-    assert "17" in loaded.summary().split("Prior")[1]
+    assert "17" in loaded.summary().split("yield = ")[0]
     options = {"of": "observation", "weights": 3}
     assert_array_equal(loaded.band(x[x.columns[::-1]], **options), fit.band(x, **options))
 
