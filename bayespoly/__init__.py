@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from bayespoly._load import load
     from bayespoly._many import Fits, fit_along, fit_many
     from bayespoly._sampling.fit import SampledFit, sample
-    from bayespoly.least_squares._compare import compare
+    from bayespoly.least_squares._select import compare
 
 __version__ = "0.1.0"
 __all__ = [
@@ -57,7 +57,7 @@ __all__ = [
 _LAZY = {
     "Fits": "_many",
     "SampledFit": "_sampling",
-    "compare": "least_squares._compare",
+    "compare": "least_squares._select",
     "fit_along": "_many",
     "fit_many": "_many",
     "least_squares": "least_squares",

@@ -10,7 +10,7 @@ from scipy import special
 
 from bayespoly._engine.factor import Factor
 from bayespoly._engine.problem import Problem
-from bayespoly._engine.validation import columns_of
+from bayespoly._engine.validation import columns_of, stretches
 from bayespoly._noise.rows import Rows
 from bayespoly._terms.design import Design
 from bayespoly._types import Array, Integers
@@ -73,10 +73,12 @@ class Regression:
         """The estimate of σ for a row of precision 1; zero if there are no rows to spare."""
         return self.unit * math.sqrt(self.squares / self.dof) if self.dof > 0 else 0.0
 
-    def leverage(self, rows: Rows) -> Array:
-        """That of some of the fitted rows, whose noise must be independent."""
-        span = rows.whiten(self.problem.design.matrix(rows.x)) @ self.basis
-        return np.asarray(np.vecdot(span, span))
+    def leverage(self) -> Array:
+        parts = []
+        for _, part, own in stretches(self.rows):
+            span = part.isolate(self.problem.design.matrix(part.x))[0][own] @ self.basis
+            parts.append(np.vecdot(span, span))
+        return np.concatenate(parts)
 
     def predict(self, rows: Rows) -> tuple[Array, Array]:
         """At other rows: y less the curve, and the curve's standard error."""

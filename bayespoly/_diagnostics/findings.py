@@ -104,9 +104,6 @@ def _lacking_part(reference: Reference, part: Part) -> str:
 
 
 def _remedy(state: State, part: str) -> str:
-    if state.method.sampled:
-        own = {"outliers": 'likelihood="student"', "varying": "noise_degree=2"}.get(part)
-        return f"{f'Pass {own}, or use' if own else 'Use'} bp.fit, which learns the noise."
     if state.model.noise is None:
         return "The evidence was too weak for the fit to allow for it."
     return f'Pass noise="auto" to learn the noise, or noise="{part}" to allow for just this.'
@@ -234,7 +231,7 @@ def _small_sigma(reference: Reference) -> str | None:
         name, remedy = "noise_cov", f"Multiply noise_cov by about {_rough(ratio * ratio)}"
     elif state.noise.stated.kind == "sigma":
         name, remedy = "sigma", "Leave sigma= out"
-    if rows.known and not state.method.sampled:
+    if rows.known:
         remedy += ', or pass noise="excess" to learn what it lacks'
     return (
         f"The stated noise is too small: the points scatter {_rough(ratio)} times as much as "

@@ -7,7 +7,7 @@ density that each gave to it.
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -24,10 +24,11 @@ from bayespoly._noise.outliers import blunder_log_density
 from bayespoly._noise.rows import Rows
 from bayespoly._numerics.arrays import blocks
 from bayespoly._numerics.qr import stack, triangle
+from bayespoly._posterior.contract import Sample
 from bayespoly._posterior.mixture import log_average, t_logpdf
 from bayespoly._posterior.pointwise import Pointwise
 from bayespoly._posterior.true_x import nodes_of
-from bayespoly._types import Array, Mask
+from bayespoly._types import Array, Integers, Mask
 
 #: Cells times points, or a like cost in terms. Past it only the most probable cells are kept.
 _BUDGET = 2**21
@@ -53,7 +54,7 @@ def leave_one_out(state: State, data: Observations) -> Predictions:
 def rms_error(errors: Array, data: Observations) -> float:
     """The root mean square, with each error weighted by its point's stated precision."""
     if data.noise.precision is not None:
-        errors = errors * Rows.of(data).weight
+        errors = errors * np.sqrt(data.noise.precision)
     return float(np.hypot.reduce(errors, initial=0) / math.sqrt(len(errors)))
 
 
@@ -70,7 +71,7 @@ def _exactly(state: State, observed: Rows) -> Predictions:
     )
     own, absent = relative_noise(state, observed), place < 0
     members = np.bincount(place + 1)[place + 1] * ~absent
-    leverage *= ~absent * own**-2 / np.bincount(place + 1, own**-2)[place + 1]
+    leverage *= _shares(place, own)
     # A repeat is predicted as the mean at its x is, and has its own scatter about that mean.
     scatter = np.maximum(own**2 - rows.weight[place] ** -2, 0) * (members > 1)
     errors += observed.y - rows.y[place]
@@ -88,6 +89,11 @@ def _exactly(state: State, observed: Rows) -> Predictions:
         as_blunder = blunder_log_density((errors / scale)[blunder], scale[blunder])
         log_density[blunder] = as_blunder + math.log(blunder.mean())
     return Predictions(leverage, errors, errors / scale, log_density)
+
+
+def _shares(place: Integers, noise: Array) -> Array:
+    """Each observation's weight in the row that holds it; zero if none does."""
+    return np.asarray((place >= 0) * noise**-2 / np.bincount(place + 1, noise**-2)[place + 1])
 
 
 def _unseen(state: State, observed: Rows, absent: Mask) -> tuple[Array, Array, float]:
@@ -237,24 +243,27 @@ def _by_importance(state: State, data: Observations) -> Predictions:
     """
     from bayespoly._numerics.arviz import psis
 
-    draws = state.posterior.draw(state.posterior.cost, np.random.default_rng(0))
+    draws = cast(Sample, state.posterior)
     pointwise = Pointwise(draws, state.average.design, data, nodes_of(data), state.noise)
-    rows, unit = normal_rows(state, data), state.factor.unit
-    regression = Regression.of(rows, state.design, state.model.through)
-    result = np.empty((5, len(rows)))
-    for block in blocks(len(rows), 2**20 // len(draws.coef)):
-        log_likelihood, z = pointwise.log_likelihood(block).T, pointwise.standardised(block).T
+    result, unit = np.empty((4, len(data.y))), state.factor.unit
+    for block in blocks(len(data.y), 2**20 // len(draws.coef)):
+        log_likelihood = pointwise.log_likelihood(block).T
+        errors, z = (each.T for each in pointwise.conditional_residuals(block))
+        errors = errors / unit
         log_weights, pareto_k = psis(-log_likelihood)
         weights = np.exp(log_weights)
-        errors = (data.y[block, None] - state.design.matrix(data.x[block]) @ draws.coef.T) / unit
         result[:, block] = (
-            regression.leverage(rows.uncorrelated[block]),
             unit * np.vecdot(weights, errors),
             np.vecdot(weights, z) / np.sqrt(1 + _curve_variance(weights, errors, z)),
             logsumexp(log_weights + log_likelihood, axis=1),
             pareto_k,
         )
-    return Predictions(*result)
+    observed = normal_rows(state, data)
+    rows = state.noise.apply(observed)
+    leverage = Regression.of(rows, state.design, state.model.through).leverage()
+    if rows.place is not None:
+        leverage = leverage[rows.place] * _shares(rows.place, relative_noise(state, observed))
+    return Predictions(leverage, *result)
 
 
 def _curve_variance(weights: Array, errors: Array, z: Array) -> Array:

@@ -39,7 +39,7 @@ class Reference:
     def of(cls, state: State, data: Observations) -> "Reference":
         rows, model = measured(normal_rows(state, data), state.model), state.model
         free = replace(model.free(state.design.inputs), noise=None)
-        searched = model.noise is None and not state.method.sampled
+        searched = model.noise is None
         found = cls(state, rows, state.design, state.noise)
         if not learns_noise(free, state.factor.design, len(rows)):
             return found

@@ -1,6 +1,7 @@
 """A fit's data in the form that the diagnostics need: the curve plus normal noise."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 from scipy import special
@@ -32,7 +33,7 @@ def relative_noise(state: State, rows: Rows) -> Array:
 
 def typical_draw(state: State) -> Sample:
     """One draw that stands for the middle of a sampled posterior."""
-    draws = state.posterior.draw(state.posterior.cost, np.random.default_rng(0))
+    draws = cast(Sample, state.posterior)
     log_noise = np.median(draws.log_noise, axis=0, keepdims=True)
     return Sample(state.posterior.mean[None], log_noise, np.median(draws.noise_dof, keepdims=True))
 

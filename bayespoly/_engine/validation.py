@@ -106,13 +106,14 @@ class LinearFits:
                 errors = self.residuals(columns[block]) / slack
                 yield LeftOut(index[block], columns[block], weight[block], slack, errors)
 
-    def held_out(self, rows: Rows, held: Mask) -> Iterator[tuple[Integers, Array]]:
+    def held_out(self, rows: Rows, held: Integers) -> Iterator[tuple[Integers, Array]]:
         """In blocks: the `held` rows, and the errors there of these fits to the other rows.
 
-        The errors are (fits, rows), in the problem's unit.
+        `held` must rise. The errors are (fits, rows), in the problem's unit.
         """
         for start, part, own in stretches(rows):
-            out = np.flatnonzero(held[start - own.start :][: len(part)])
+            first = start - own.start
+            out = held[slice(*held.searchsorted([first, first + len(part)]))] - first
             if not len(out):
                 continue
             if part.correlation is None:
@@ -120,7 +121,7 @@ class LinearFits:
             else:
                 errors = self.residuals(_given_the_rest(part, out, columns_of(self.problem, part)))
             inside = (out >= own.start) & (out < own.stop)
-            yield start - own.start + out[inside], errors[:, inside]
+            yield first + out[inside], errors[:, inside]
 
 
 def columns_of(problem: Problem, rows: Rows) -> Array:

@@ -100,6 +100,17 @@ class Pointwise:
 
         return np.hstack([block(rows) for rows in self._blocks(points)])
 
+    def conditional_residuals(self, points: slice) -> tuple[Array, Array]:
+        """y less the curve and less what correlated rows predict of its noise; and those over
+        their scale."""
+        coef, matrix = self.sample.coef, self.design.matrix(self.data.x[points])
+        errors = self.data.y[points] - coef @ matrix[:, : coef.shape[1]].T
+        if self._rows.correlation is None:
+            return errors, self.standardised(points)
+        shift, narrowing = self._given_the_others
+        errors -= shift[:, points]
+        return errors, errors / self._parts(points)[1][0] / narrowing[points]
+
     def _blocks(self, points: slice) -> list[slice]:
         start, stop, _ = points.indices(len(self.data.y))
         size = max(2**18 // len(self.sample.coef), 1)

@@ -12,10 +12,11 @@ from bayespoly._data.options import read_positive, read_whole
 from bayespoly._engine.factor import Factor
 from bayespoly._fit import Fit, solve
 from bayespoly._model.method import Method
+from bayespoly._noise.parts import NoiseOption
 from bayespoly._posterior.student import Interpolant, StudentT
 from bayespoly._types import Array, Data, Missing
+from bayespoly.least_squares._extended import near_one
 from bayespoly.least_squares._ordinary import one_degree
-from bayespoly.least_squares._units import near_one
 from bayespoly.priors import Flat
 
 
@@ -67,6 +68,7 @@ def gradient_descent(
     max_iter: int = 200_000,
     tol: float = 1e-7,
     standardize: bool = True,
+    noise: NoiseOption = "plain",
     sigma: Data = None,
     weights: Data = None,
     noise_cov: Data = None,
@@ -89,6 +91,8 @@ def gradient_descent(
         share of the standard deviation of y. Zero asks for all that rounding allows.
     standardize : bool
         Descend on the z-scores of the powers of x, rather than on the powers themselves.
+    noise : str or list of str
+        As for `bp.fit`, but "plain" by default. Other noise is learnt first, and then held.
     sigma, weights, noise_cov, missing
         As for `bp.fit`. Precisions, scaled to a mean of 1, weight both J and the z-scores.
 
@@ -107,8 +111,9 @@ def gradient_descent(
     """
     max_iter = read_whole(max_iter, "max_iter", least=1)
     tol = 0.0 if tol == 0 else read_positive(tol, "tol")
-    noise = {"sigma": sigma, "weights": weights, "noise_cov": noise_cov}
-    state = solve(x, y, one_degree(Flat(), degree), missing=missing, **noise)
+    stated = {"sigma": sigma, "weights": weights, "noise_cov": noise_cov}
+    state = solve(x, y, one_degree(Flat(), degree, noise), missing=missing, **stated)
+    state.warn()
     factor = state.factor
     to_chebyshev, to_powers = _features(factor, standardize)
     matrix = factor.triangle @ to_chebyshev
@@ -188,7 +193,7 @@ def _safe_rate(rate: float | None, curvature: float) -> float:
 def _descend(
     matrix: Array, target: Array, start: Array, step: float, goal: float, max_iter: int
 ) -> tuple[Array, Array]:
-    """The last θ, and |design @ θ − target|² on the way: the sum of squares above its minimum."""
+    """The last θ, and |matrix @ θ − target|² on the way: the sum of squares above its minimum."""
     theta, pull = start, step * matrix.T
     residual = matrix @ theta - target
     excess = [residual @ residual]

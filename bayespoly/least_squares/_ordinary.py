@@ -4,11 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayespoly._data.options import read_degrees
+from bayespoly._data.observations import Observations
 from bayespoly._fit import Fit, solve
+from bayespoly._model.inference import infer, measured
 from bayespoly._model.method import Method
 from bayespoly._model.model import Model
 from bayespoly._model.state import State
+from bayespoly._noise.noise import Noise
+from bayespoly._noise.parts import NoiseOption
+from bayespoly._noise.rows import Rows
 from bayespoly._types import Data, Missing
 from bayespoly.least_squares._refine import refined
 from bayespoly.priors import Flat, Prior
@@ -25,6 +29,7 @@ def fit(
     y: Data,
     degree: int,
     *,
+    noise: NoiseOption = "plain",
     sigma: Data = None,
     weights: Data = None,
     noise_cov: Data = None,
@@ -43,6 +48,8 @@ def fit(
     x : array_like, shape (n,) or (n, inputs)
     y : array_like, shape (n,)
     degree : int
+    noise : str or list of str
+        As for `bp.fit`, but "plain" by default. Other noise is learnt first, and then held.
     sigma, weights, noise_cov, x_sigma, through, missing
         As for `bp.fit`. With `x_sigma` this is orthogonal distance regression.
 
@@ -57,20 +64,31 @@ def fit(
     >>> line.coef.round(2), line.stderr.round(2)
     (array([0.8, 2.3]), array([0.32, 0.17]))
     """
-    noise = {"sigma": sigma, "weights": weights, "noise_cov": noise_cov, "x_sigma": x_sigma}
-    state = solve(x, y, one_degree(Flat(), degree), through=through, missing=missing, **noise)
+    stated = {"sigma": sigma, "weights": weights, "noise_cov": noise_cov, "x_sigma": x_sigma}
+    model = one_degree(Flat(), degree, noise)
+    state = solve(x, y, model, through=through, missing=missing, **stated)
+    state.warn()
     return Fit(as_least_squares(state))
 
 
-def one_degree(prior: Prior, degree: int) -> Model:
+def one_degree(prior: Prior, degree: int, noise: NoiseOption) -> Model:
     if degree is None or np.iterable(degree):
         raise ValueError(
             f"degree must be one whole number, not {degree!r}. To choose among degrees, use "
             "bp.least_squares.select or bp.fit."
         )
-    return Model(prior, read_degrees(degree))
+    return Model.read(degree, prior, noise=noise)
+
+
+def rows_to_fit(data: Observations, model: Model) -> Rows:
+    """The rows as the model's most probable noise leaves them."""
+    rows = Rows.of(data)
+    if model.noise == ():
+        return rows
+    learnt = infer(rows, Noise.as_stated(data.noise), model, data.variables).families[0].noise
+    return learnt.apply(measured(rows, model))
 
 
 def as_least_squares(state: State) -> State:
-    """From the closed form under a flat prior."""
+    """The closed form under a flat prior is least squares, once its digits are restored."""
     return replace(refined(state), method=LeastSquares())

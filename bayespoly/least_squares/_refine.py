@@ -11,17 +11,16 @@ from functools import cached_property
 from typing import cast
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack, solve_triangular
+from scipy.linalg import lapack
 
-from bayespoly._data.observations import Observations
+from bayespoly._model.inference import measured
 from bayespoly._model.state import State
+from bayespoly._noise.rows import Rows
 from bayespoly._numerics.qr import triangle
 from bayespoly._posterior.student import Interpolant, StudentT
 from bayespoly._terms.design import Design
 from bayespoly._types import Array
-from bayespoly.least_squares._doubled import Doubled
-from bayespoly.least_squares._exact import terms_at, terms_in_powers
-from bayespoly.least_squares._units import near_one
+from bayespoly.least_squares._extended import Doubled, near_one, terms_at, terms_in_powers
 
 #: Up to so many points, the relative error that a coefficient or a standard error may keep.
 _TOLERANCES = ((500, 1e-12), (100_000, 1e-9))
@@ -42,17 +41,18 @@ def refined(state: State) -> State:
     if state.retained is None or state.share_of_y is not None or not state.problem.size:
         return state
     with np.errstate(all="ignore"):  # Raw powers may overflow; then there is nothing to restore.
-        rough = _Rough.of(state)
-        lost = rough.coef_error > tolerance * np.abs(rough.powers)
+        unrefined = _Unrefined.of(state)
+        lost = unrefined.coef_error > tolerance * np.abs(unrefined.powers)
         if len(through := state.model.through):
             lost[0] &= through[:, :-1].any(axis=1).all()  # A point at x = 0 gives the intercept.
-        if not lost.any() and _EPSILON * (rough.condition + rough.cancellation) < tolerance:
+        if not lost.any() and _EPSILON * (unrefined.condition + unrefined.cancellation) < tolerance:
             return state
-        return _Refinement(state, state.require_data("Refinement"), rough).result()
+        rows = state.noise.apply(measured(Rows.of(state.require_data("Refinement")), state.model))
+        return _Refinement(state, rows, unrefined).result()
 
 
 @dataclass(frozen=True)
-class _Rough:
+class _Unrefined:
     """The solution in float64, with estimates of its rounding error that err on the high side."""
 
     #: spread @ spreadᵀ is the covariance of the Chebyshev coefficients, for unit noise.
@@ -64,7 +64,7 @@ class _Rough:
     cancellation: float
 
     @classmethod
-    def of(cls, state: State) -> "_Rough":
+    def of(cls, state: State) -> "_Unrefined":
         problem, factor, best = state.problem, state.factor, state.posterior
         spread = _inverse(problem.triangle[0])
         if problem.directions is not None:
@@ -85,11 +85,14 @@ class _Rough:
 
 @dataclass(frozen=True)
 class _Refinement:
-    """Works in powers of two near the sizes of x and y, which is exact and cannot overflow."""
+    """Björck's (1987) corrected seminormal equations, iterated.
+
+    x and y are divided by powers of two near their sizes, which is exact and prevents overflow.
+    """
 
     state: State
-    data: Observations
-    rough: _Rough
+    rows: Rows
+    unrefined: _Unrefined
 
     @cached_property
     def _scaled(self) -> tuple[Design, Array]:
@@ -98,7 +101,7 @@ class _Refinement:
     @cached_property
     def _terms(self) -> Doubled:
         design, units = self._scaled
-        return terms_at(design, self.data.x / units)
+        return terms_at(design, self.rows.x / units)
 
     def result(self) -> State:
         state, unit = self.state, self.state.factor.unit
@@ -110,14 +113,14 @@ class _Refinement:
         if not np.isfinite(powers).all():
             return state
         # What is left of a coefficient that is truly zero.
-        powers[np.abs(powers) < 16 * _EPSILON * self.rough.coef_error] = 0
+        powers[np.abs(powers) < 16 * _EPSILON * self.unrefined.coef_error] = 0
 
         best, mean = state.posterior, unit * coef.high
         if not best.dof:
             return state.with_posterior(replace(cast(Interpolant, best), mean=mean), powers=powers)
         noise = best.noise if best.dof == math.inf else unit * math.sqrt(squares / best.dof)
-        spread, root = self.rough.spread, None
-        if self.rough.condition > _WELL_CONDITIONED:
+        spread, root = self.unrefined.spread, None
+        if self.unrefined.condition > _WELL_CONDITIONED:
             correction = self._correction()
             root = _product(to_powers, spread) @ correction * (noise / unit)
             spread, root = spread @ correction, np.ldexp(root, exponents[:, None])
@@ -129,7 +132,7 @@ class _Refinement:
     def _converge(self) -> tuple[Doubled, float]:
         """The Chebyshev coefficients, and the weighted sum of squares that they leave."""
         factor = self.state.factor
-        y = Doubled.of(self.data.y / factor.unit)
+        y = Doubled.of(self.rows.y / factor.unit)
         coef = Doubled.of(self.state.posterior.mean / factor.unit)
         negligible = 16 * _EPSILON**2 * math.sqrt(factor.count) * np.abs(coef.high).sum()
         last = math.inf
@@ -146,7 +149,7 @@ class _Refinement:
 
     def _step(self, coef: Doubled, gradient: Doubled) -> Array:
         """Newton's step, which also closes what gap there is to the exact points."""
-        factor, through, spread = self.state.factor, self.state.model.through, self.rough.spread
+        factor, through, spread = self.state.factor, self.state.model.through, self.unrefined.spread
         if not len(through):
             return np.asarray(spread @ (gradient.high @ spread))
         design, units = self._scaled
@@ -160,20 +163,17 @@ class _Refinement:
         return np.asarray(closing + spread @ (remaining @ spread))
 
     def _weigh(self, residual: Doubled) -> Doubled:
-        noise = self.data.noise
-        if noise.root is not None:
-            return Doubled.of(cho_solve((noise.root, True), residual.high, check_finite=False))
-        return residual if noise.precision is None else residual * Doubled.of(noise.precision)
+        """The residual times the inverse of the noise's covariance."""
+        rows = self.rows
+        if rows.correlation is not None:
+            solved = rows.correlation.solve((residual.high * rows.weight)[:, None])
+            return Doubled.of(solved[:, 0] * rows.weight)
+        return residual if rows.precision is None else residual * Doubled.of(rows.precision)
 
     def _correction(self) -> Array:
         """The matrix that makes design @ spread orthonormal, as it would be but for rounding."""
-        noise, terms = self.data.noise, self._terms
-        columns = _product(Doubled(terms.high.T, terms.low.T), self.rough.spread)
-        if noise.root is not None:
-            columns = solve_triangular(noise.root, columns, lower=True, check_finite=False)
-        elif noise.precision is not None:
-            columns *= np.sqrt(noise.precision)[:, None]
-        return _inverse(triangle(columns))
+        columns = _product(Doubled(self._terms.high.T, self._terms.low.T), self.unrefined.spread)
+        return _inverse(triangle(self.rows.whiten(columns)))
 
 
 def _product(left: Doubled, right: Array) -> Array:

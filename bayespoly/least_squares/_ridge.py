@@ -9,20 +9,20 @@ from functools import partial
 import numpy as np
 
 from bayespoly._data.observations import Observations, observe
-from bayespoly._engine.conditioned import condition_on_one
 from bayespoly._engine.factor import Factor
 from bayespoly._engine.problem import Problem
 from bayespoly._engine.solver import Cells
+from bayespoly._engine.validation import LinearFits
 from bayespoly._fit import Fit, solve
 from bayespoly._model.method import Method
 from bayespoly._model.model import Model
 from bayespoly._model.state import State
-from bayespoly._noise.rows import Rows
+from bayespoly._noise.parts import NoiseOption
 from bayespoly._numerics.maximum import refine_maximum
 from bayespoly._types import Array, Data, Missing
-from bayespoly.least_squares._ordinary import one_degree
+from bayespoly.least_squares._ordinary import one_degree, rows_to_fit
 from bayespoly.least_squares._refine import refined
-from bayespoly.least_squares._validation import Smoothers, Validation
+from bayespoly.least_squares._validation import CrossValidation
 from bayespoly.priors import Ridge
 from bayespoly.priors._powers import effective_parameters, log_penalty_range, on_powers
 
@@ -50,6 +50,7 @@ def ridge(
     penalty: float | None = None,
     *,
     penalize_intercept: bool = False,
+    noise: NoiseOption = "plain",
     sigma: Data = None,
     weights: Data = None,
     noise_cov: Data = None,
@@ -70,6 +71,8 @@ def ridge(
         λ; zero gives least squares. By default, the λ of least exact leave-one-out error.
     penalize_intercept : bool
         Whether ‖w‖² includes the constant term, as it does in PRML eq. 1.4.
+    noise : str or list of str
+        As for `bp.fit`, but "plain" by default. Other noise is learnt first, and then held.
     sigma, weights, noise_cov, through, missing
         As for `bp.fit`. The squares are weighted by precisions that are scaled to a mean of 1.
 
@@ -84,18 +87,19 @@ def ridge(
     >>> bp.least_squares.ridge([-1, 0, 1], [1, 3, 5], 1, penalty=2).coef.round(6)
     array([3., 1.])
     """
-    noise = {"sigma": sigma, "weights": weights, "noise_cov": noise_cov}
+    stated = {"sigma": sigma, "weights": weights, "noise_cov": noise_cov}
     prior = Ridge(1.0 if penalty is None else _read_penalty(penalty), bool(penalize_intercept))
-    model, notes = one_degree(prior, degree), {}
+    model, notes = one_degree(prior, degree, noise), {}
     if penalty is None:
-        data = observe(x, y, missing=missing, **noise)
+        data = observe(x, y, missing=missing, **stated)
         model = model.passing(through, data.variables)
         chosen, error = _choose_penalty(data, model, prior.penalize_intercept)
         prior = replace(prior, penalty=chosen)
         state = State.solve(data, replace(model, prior=prior))
         notes["Penalty"] = f"chosen by leave-one-out, whose RMS error is {error:.4g}."
     else:
-        state = solve(x, y, model, through=through, missing=missing, **noise)
+        state = solve(x, y, model, through=through, missing=missing, **stated)
+    state.warn()
     if not prior.penalty:
         state = refined(state)
     return RidgeFit(replace(state, method=RidgeRegression(notes)))
@@ -116,7 +120,8 @@ def _choose_penalty(
     """The penalty of least leave-one-out error, and that error."""
     if len(data.y) < 2:
         raise ValueError("One point cannot choose a penalty. Pass more points, or give penalty.")
-    factor = Factor.of(Rows.of(data), model.design(data.x))
+    rows = rows_to_fit(data, model)
+    factor = Factor.of(rows, model.design(data.x))
     problem, shape, _ = on_powers(Problem.of(factor, model.through), penalize_intercept)
     at_a_time = max(2**20 // max(problem.size, 1) ** 2, 1)
 
@@ -124,7 +129,7 @@ def _choose_penalty(
         batches = np.array_split(log_penalties, math.ceil(len(log_penalties) / at_a_time))
         families = (partial(_ridge_fits, np.exp(b / 2), penalize_intercept, model) for b in batches)
         return np.concatenate(
-            [Validation(data, factor, model, f).leave_one_out() for f in families]
+            [CrossValidation(rows, factor, model, f).leave_one_out() for f in families]
         )
 
     grid = _log_penalties(problem, shape)
@@ -150,15 +155,9 @@ def _log_penalties(problem: Problem, shape: Array) -> Array:
     return grid[bisect_left(grid.tolist(), True, hi=len(grid) - 1, key=shrinks) :]
 
 
-def _ridge_fits(scales: Array, penalize_intercept: bool, model: Model, factor: Factor) -> Smoothers:
-    """One fit for each √λ, solved together as if they were so many series."""
+def _ridge_fits(
+    scales: Array, penalize_intercept: bool, model: Model, factor: Factor
+) -> LinearFits:
+    """One fit for each √λ, each of which is a cell of the prior."""
     problem, shape, _ = on_powers(Problem.of(factor, model.through), penalize_intercept)
-    fits = len(scales)
-    copies = replace(problem, noise=np.ones(1)).select(np.zeros(fits, int))
-    moments = condition_on_one(copies, Cells.scaled(shape, scales[:, None])).moments()
-    components = (moments.root.mT / problem.unit[0]).reshape(-1, problem.design.size)
-
-    def gather(parts: Array) -> Array:
-        return np.asarray(parts.reshape(fits, problem.size, parts.shape[1]).sum(axis=1))
-
-    return Smoothers(problem.design, moments.mean, components, gather)
+    return LinearFits.of_cells(problem, Cells.scaled(shape, scales[None]))

@@ -1,21 +1,28 @@
-"""The degree of a least-squares fit, by a classical criterion."""
+"""Choosing the degree of least squares by a classical criterion, and the table of them all."""
 
 import numbers
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self, cast, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self, cast, get_args
 
 import numpy as np
 
 from bayespoly._data.observations import Observations, observe
-from bayespoly._data.options import Degrees, check_choice, read_whole
+from bayespoly._data.options import Degrees, check_choice, read_degrees, read_whole
+from bayespoly._data.variables import Variables
 from bayespoly._fit import Fit
 from bayespoly._model.method import Method
 from bayespoly._model.model import Model
 from bayespoly._model.state import State
+from bayespoly._noise.parts import NoiseOption, read_noise
+from bayespoly._noise.rows import Rows
 from bayespoly._types import Array, Data, Integers, Missing, Seed
-from bayespoly.least_squares._degrees import Ladder
 from bayespoly.least_squares._ordinary import LeastSquares, as_least_squares
+from bayespoly.least_squares._scores import DegreeScores
 from bayespoly.priors import Flat
+from bayespoly.priors._smooth import Smooth
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Criterion = Literal["aic", "aicc", "bic", "loo", "kfold", "holdout"]
 _NAMES = {
@@ -87,6 +94,7 @@ def select(
     folds: int = 5,
     holdout: float = 0.25,
     seed: Seed = 0,
+    noise: NoiseOption = "plain",
     sigma: Data = None,
     weights: Data = None,
     noise_cov: Data = None,
@@ -110,6 +118,8 @@ def select(
         The share of the points that are held out, for "holdout".
     seed : int or numpy.random.Generator, optional
         For the random split. By default it is the same on every call; None draws a fresh one.
+    noise : str or list of str
+        As for `bp.fit`, but "plain" by default. Other noise is learnt first, and then held.
     sigma, weights, noise_cov, through, missing
         As for `bp.fit`.
 
@@ -130,20 +140,20 @@ def select(
     criterion = _SPELLINGS.get(str(criterion).lower(), criterion)
     check_choice("criterion", criterion, list(_NAMES))
     data = observe(x, y, sigma=sigma, weights=weights, noise_cov=noise_cov, missing=missing)
-    ladder = Ladder.of(data, degrees, through)
+    table = DegreeScores.of(data, _model(data, degrees, through, noise))
     if degrees is None:
         # Near interpolation the residual collapses, and AIC and BIC with it.
-        modest = ladder.sizes <= max(ladder.count / 2, 2, ladder.sizes[0])
-        ladder = replace(ladder, degrees=ladder.degrees[modest])
+        modest = table.sizes <= max(table.count / 2, 2, table.sizes[0])
+        table = replace(table, degrees=table.degrees[modest])
     if criterion == "kfold":
-        scores = ladder.validation.on_folds(_folds(ladder.count, folds, seed))
+        scores = table.validation.on_folds(_folds(table.count, folds, seed))
     elif criterion == "holdout":
-        scores = ladder.validation.on_folds([_share(ladder.count, holdout, seed)])
+        scores = table.validation.on_folds([_share(table.count, holdout, seed)])
     else:
-        scores = getattr(ladder, criterion)()
+        scores = getattr(table, criterion)()
 
-    degree = _winner(ladder, scores, _NAMES[criterion])
-    pairs = zip(ladder.degrees.tolist(), scores.tolist(), strict=True)
+    degree = _winner(table, scores, _NAMES[criterion])
+    pairs = zip(table.degrees.tolist(), scores.tolist(), strict=True)
     listed = [(d, score if np.isfinite(score) else None) for d, score in pairs]
     shown = ", ".join(f"{d}: {'undefined' if s is None else format(s, '.6g')}" for d, s in listed)
     notes = {
@@ -151,24 +161,33 @@ def select(
         "Scores": f"{shown}.",
     }
     method = ByCriterion(notes, criterion=criterion, scores=listed)
-    return SelectedFit(replace(_refit(data, ladder.model, degree), method=method))
+    state = replace(_refit(data, table.model, degree), method=method)
+    state.warn()
+    return SelectedFit(state)
 
 
-def _winner(ladder: Ladder, scores: Array, name: str) -> int:
-    defined = np.isfinite(scores) & np.isfinite(ladder.squares)
+def _model(data: Observations, degrees: Degrees, through: Data, noise: NoiseOption) -> Model:
+    """That of `bp.fit`, whose candidates are the ones to score."""
+    parts = read_noise("plain" if noise is None else noise)
+    model = Model(Smooth(), read_degrees(degrees, "degrees"), noise=parts)
+    return model.passing(through, data.variables)
+
+
+def _winner(table: DegreeScores, scores: Array, name: str) -> int:
+    defined = np.isfinite(scores) & np.isfinite(table.squares)
     if not defined.any():
         raise ValueError(
             f"There are too few distinct points to give the {name} of any of the degrees "
-            f"{ladder.degrees.tolist()}. Pass lower degrees or more points, or use bp.fit."
+            f"{table.degrees.tolist()}. Pass lower degrees or more points, or use bp.fit."
         )
     # Past a degree that fits exactly, the scores differ only by rounding.
-    exact = ladder.exact & defined
+    exact = table.exact & defined
     eligible = defined & (exact.cumsum() <= exact)
-    return int(ladder.degrees[np.where(eligible, scores, np.inf).argmin()])
+    return int(table.degrees[np.where(eligible, scores, np.inf).argmin()])
 
 
 def _refit(data: Observations, like: Model, degree: int) -> State:
-    return as_least_squares(State.solve(data, Model(Flat(), (degree,), through=like.through)))
+    return as_least_squares(State.solve(data, replace(like, prior=Flat(), degrees=(degree,))))
 
 
 def _folds(count: int, folds: int, seed: Seed) -> list[Integers]:
@@ -185,3 +204,80 @@ def _share(count: int, share: float, seed: Seed) -> Integers:
         raise ValueError(f"holdout must lie between 0 and 1, not {share!r}. Use 0.25 for 25%.")
     held = max(min(round(count * share), count - 1), 1)
     return np.sort(np.random.default_rng(seed).permutation(count)[:held])
+
+
+def compare(
+    x: Data,
+    y: Data,
+    degrees: Degrees = None,
+    *,
+    test: tuple[Data, Data] | None = None,
+    noise: NoiseOption = None,
+    sigma: Data = None,
+    weights: Data = None,
+    noise_cov: Data = None,
+    through: Data = None,
+    missing: Missing = "raise",
+) -> "pd.DataFrame":
+    """Score each degree by the classical criteria and by the evidence, from one factorisation.
+
+    Parameters
+    ----------
+    x : array_like, shape (n,) or (n, inputs)
+    y : array_like, shape (n,)
+    degrees : iterable of int, optional
+        By default those that `bp.fit` tries: 0 to 32, as far as the distinct x allow.
+    test : (x_test, y_test), optional
+        Further points, on which each least-squares fit is scored without weights.
+    noise : str or list of str, optional
+        As for `bp.fit`, for every column. By default least squares takes the noise as "plain", and
+        the evidence takes it as "auto".
+    sigma, weights, noise_cov, through, missing
+        As for `bp.fit`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Indexed by degree. `rmse`, `r2`, `loo_rmse`, `aic`, `aicc`, `bic` and `test_rmse` score
+        least squares, and are NaN where the data do not define them. The information criteria
+        follow statsmodels, which counts the coefficients but not the noise. `log_evidence` and
+        `probability` are those of `bp.fit` with its default prior.
+
+    Examples
+    --------
+    >>> import numpy as np, bayespoly as bp
+    >>> x = np.arange(12.0)
+    >>> table = bp.compare(x, 1 + 2 * x - 0.3 * x**2 + 0.1 * np.cos(2.4 * x), range(6))
+    >>> int(table["loo_rmse"].idxmin()), int(table["probability"].idxmax())
+    (2, 2)
+    """
+    import pandas as pd
+
+    data = observe(x, y, sigma=sigma, weights=weights, noise_cov=noise_cov, missing=missing)
+    unseen = None if test is None else _read_test(test, data.variables, missing)
+    table = DegreeScores.of(data, _model(data, degrees, through, noise))
+    bayesian = table.model if noise is not None else replace(table.model, noise=None)
+    selection = State.solve(data, bayesian).selection
+    weighed = pd.DataFrame(vars(selection)).set_index("degrees").reindex(table.degrees)
+    columns = {
+        "rmse": table.rmse(),
+        "r2": table.r2(),
+        "loo_rmse": table.loo(),
+        "aic": table.aic(),
+        "aicc": table.aicc(),
+        "bic": table.bic(),
+        "log_evidence": weighed["log_evidence"].to_numpy(),
+        "probability": weighed["probability"].fillna(0).to_numpy(),
+    }
+    if unseen is not None:
+        columns["test_rmse"] = table.validation.on_test(Rows.of(unseen))
+    return pd.DataFrame(columns, index=pd.Index(table.degrees, name="degree"))
+
+
+def _read_test(test: tuple[Data, Data], variables: Variables, missing: Missing) -> Observations:
+    if not (isinstance(test, tuple | list) and len(test) == 2):
+        raise ValueError("test must be a pair. Pass test=(x_test, y_test).")
+    try:
+        return observe(*test, missing=missing, like=variables)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"In test=(x, y): {error}") from error

@@ -1,48 +1,30 @@
-"""The error of a smoothers of linear fits at points that they have not seen."""
+"""The root mean squared error of least-squares fits at rows that they were not fitted to."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack
 
-from bayespoly._data.observations import Observations
-from bayespoly._data.uncertainty import Uncertainty
 from bayespoly._engine.factor import Factor
+from bayespoly._engine.validation import LinearFits
 from bayespoly._model.model import Model
 from bayespoly._noise.rows import Rows
-from bayespoly._numerics.arrays import blocks
-from bayespoly._terms.design import Design
-from bayespoly._types import Array, Index, Integers
-
-#: Numbers per block of rows, few enough to stay in the cache and off the slow path of malloc.
-_BLOCK = 15_000
+from bayespoly._types import Array, Integers
 
 
-@dataclass(frozen=True)
-class Smoothers:
-    """Linear fits to the same data: one for each degree, or for each penalty."""
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """Each result has an entry for each of several fits, and weights the rows by precision."""
 
-    design: Design
-    #: Chebyshev coefficients, (fits, terms); NaN for a fit that the data do not determine.
-    curves: Array
-    #: At a design's row, the squares of components @ row add up to each fit's leverage...
-    components: Array
-    #: ...in this way, which maps (components, points) to (fits, points).
-    gather: Callable[[Array], Array]
-
-
-@dataclass(frozen=True)
-class Validation:
-    """Root mean squared errors, one per fit, with each point weighted by its precision."""
-
-    data: Observations
+    rows: Rows
     factor: Factor
     model: Model
-    smoothers_of: Callable[[Factor], Smoothers]
+    #: Makes the fits, from the factor of all the rows or of some.
+    fits_to: Callable[[Factor], LinearFits]
 
-    def on_test(self, test: Observations) -> Array:
-        return self._root_mean(self._squares(self.smoothers_of(self.factor), test), len(test.y))
+    def on_test(self, test: Rows) -> Array:
+        return self._root_mean(self._squares(self._fits, test, np.arange(len(test))), len(test))
 
     def on_folds(self, folds: Iterable[Integers]) -> Array:
         """Each fold is predicted from all the rows outside it."""
@@ -50,93 +32,45 @@ class Validation:
         return self._root_mean(np.sum(squares, axis=0), sum(counts))
 
     def leave_one_out(self) -> Array:
-        """From the leverages h, as residual / (1 − h), without refitting.
+        """Only a row whose leverage is so near 1 that the shortcut loses its digits is refitted.
 
-        Where h is so near 1 that this would lose its digits, the point is left out in earnest.
-        There are few such points, since the leverages add up to the number of coefficients.
+        There are few such rows, since the leverages add up to the number of coefficients.
         """
-        data, smoothers = self.data, self.smoothers_of(self.factor)
-        count = len(data.y)
-        sizes = np.square(smoothers.components).sum(axis=1, keepdims=True)
-        least_slack = np.clip(1e-8 * np.sqrt(count * smoothers.gather(sizes)), 1e-7, 1e-2)
-        least_slack[np.isnan(smoothers.curves[:, 0])] = -np.inf
-
-        squares = np.zeros(len(smoothers.curves))
-        correlated = data.noise.root is not None
-        for rows in blocks(count, count if correlated else _rows_at_a_time(smoothers)):
-            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                errors, slack = self._shortcut(smoothers, rows)
-                fragile = np.flatnonzero((slack < least_slack).any(axis=0))
-                errors[:, fragile] = 0
-                squares += _weighted_squares(errors, _precision(data.noise, rows))
-            for row in fragile + rows.start:
-                squares += self._held_out(np.array([row]))
+        fits, count, weight = self._fits, len(self.rows), self.rows.weight
+        sizes = np.square(fits.components).sum(axis=1, keepdims=True)
+        least_slack = np.clip(1e-8 * np.sqrt(count * fits.gather(sizes)), 1e-7, 1e-2)
+        least_slack[np.isnan(fits.curves[:, 0])] = -np.inf
+        squares = np.zeros(len(fits.curves))
+        with np.errstate(invalid="ignore", over="ignore"):
+            for left in fits.leave_one_out(self.rows):
+                fragile = (left.slack < least_slack).any(axis=0)
+                errors = left.errors * (~fragile * weight[left.positions] / left.weight)
+                squares += np.vecdot(errors, errors)
+                for row in left.positions[fragile]:
+                    squares += self._held_out(np.array([row]))
         return self._root_mean(squares, count)
 
-    def _shortcut(self, smoothers: Smoothers, rows: slice) -> tuple[Array, Array]:
-        """The errors on leaving out each of the rows, and 1 − h; both (fits, rows)."""
-        noise, matrix = self.data.noise, smoothers.design.matrix(self.data.x[rows]).T
-        residuals, parts = (
-            self._errors(smoothers, matrix, self.data.y[rows]),
-            smoothers.components @ matrix,
-        )
-        if noise.root is None:
-            leverage = smoothers.gather(np.square(parts, out=parts))
-            slack = 1 - (leverage if noise.precision is None else leverage * noise.precision[rows])
-            return residuals / slack, slack
-        # To leave a point out is to give it a parameter of its own, which moves the curve by this.
-        pulls, weighted = (
-            cho_solve((noise.root, True), a.T, check_finite=False).T for a in (residuals, parts)
-        )
-        inverse = lapack.dtrtri(noise.root, lower=True)[0]
-        alone = np.einsum("ij,ij->j", inverse, inverse)
-        slack = 1 - smoothers.gather(weighted**2) / alone
-        return residuals + smoothers.gather(parts * weighted) * pulls / (alone * slack), slack
+    @cached_property
+    def _fits(self) -> LinearFits:
+        return self.fits_to(self.factor)
 
-    def _held_out(self, rows: Integers) -> Array:
-        others = np.delete(np.arange(len(self.data.y)), rows)
+    def _held_out(self, fold: Integers) -> Array:
+        # The other rows' precisions keep their scale, so a penalty keeps its meaning.
+        others = self.rows[np.delete(np.arange(len(self.rows)), fold)]
         if not len(others):
             return np.full(1, np.nan)
-        rest = Rows.of(_part(self.data, others))
-        smoothers = self.smoothers_of(Factor.of(rest, self.model.design(rest.x)))
-        return self._squares(smoothers, _part(self.data, rows))
+        fits = self.fits_to(Factor.of(others, self.model.design(others.x)))
+        return self._squares(fits, self.rows, fold)
 
-    def _squares(self, smoothers: Smoothers, data: Observations) -> Array:
-        squares = np.zeros(len(smoothers.curves))
-        for rows in blocks(len(data.y), _rows_at_a_time(smoothers)):
-            with np.errstate(invalid="ignore", over="ignore"):  # Far outside the data's range.
-                errors = self._errors(
-                    smoothers, smoothers.design.matrix(data.x[rows]).T, data.y[rows]
-                )
-                squares += _weighted_squares(errors, _precision(data.noise, rows))
+    def _squares(self, fits: LinearFits, rows: Rows, held: Integers) -> Array:
+        """The weighted sum of squared errors, in the factor's unit so that it stays in range."""
+        squares, weight = np.zeros(len(fits.curves)), rows.weight
+        with np.errstate(invalid="ignore", over="ignore"):  # Far outside the data's range.
+            for positions, errors in fits.held_out(rows, held):
+                errors = errors * (weight[positions] * (fits.problem.unit / self.factor.unit))
+                squares += np.vecdot(errors, errors)
         return squares
-
-    def _errors(self, smoothers: Smoothers, matrix: Array, y: Array) -> Array:
-        """In the factor's unit, so that their squares stay in range."""
-        unit = self.factor.unit
-        return np.asarray(y / unit - (smoothers.curves / unit) @ matrix)
 
     def _root_mean(self, squares: Array, count: int) -> Array:
         with np.errstate(over="ignore"):
             return np.asarray(self.factor.unit * np.sqrt(squares / count))
-
-
-def _rows_at_a_time(smoothers: Smoothers) -> int:
-    return max(_BLOCK // max(*smoothers.components.shape, len(smoothers.curves)), 256)
-
-
-def _weighted_squares(errors: Array, precision: Array | None) -> Array:
-    return np.asarray(np.vecdot(errors, errors if precision is None else errors * precision))
-
-
-def _precision(noise: Uncertainty, rows: Index) -> Array | None:
-    return None if noise.precision is None else noise.precision[rows]
-
-
-def _part(data: Observations, rows: Integers) -> Observations:
-    """Some of the rows. Their precisions keep their scale, so a penalty keeps its meaning."""
-    root = data.noise.root
-    if root is not None:
-        root = np.linalg.cholesky(root[rows] @ root[rows].T)
-    noise = replace(data.noise, precision=_precision(data.noise, rows), root=root)
-    return Observations(data.variables, data.x[rows], data.y[rows], noise)

@@ -33,11 +33,18 @@ def test_matches_statsmodels(wave, noise):
         assert_allclose(row[["aic", "aicc", "bic"]], expected, rtol=1e-10)
         assert row["r2"] == pytest.approx(theirs.rsquared, abs=1e-12)
         assert row["rmse"] == pytest.approx(np.sqrt(theirs.ssr / precision.sum()), rel=1e-10)
-        errors = [
-            y[i] - design[i] @ sm.GLS(y[r], design[r], sigma=covariance[r][:, r]).fit().params
-            for i, r in enumerate(~np.eye(40, dtype=bool))
-        ]
+        errors = []
+        for i, r in enumerate(~np.eye(40, dtype=bool)):
+            rest = sm.GLS(y[r], design[r], sigma=covariance[r][:, r]).fit()
+            kriged = covariance[i, r] @ np.linalg.solve(covariance[r][:, r], rest.resid)
+            errors.append(y[i] - design[i] @ rest.params - kriged)
         assert row["loo_rmse"] ** 2 == pytest.approx(np.average(np.square(errors), 0, precision))
+
+
+def test_leave_one_out_is_that_of_the_diagnostics(wave, noise):
+    table = bp.compare(*wave, range(7), **noise[0])
+    each = [fit(*wave, degree, **noise[0]).diagnostics().loo_rmse for degree in range(7)]
+    assert_allclose(table["loo_rmse"], each, rtol=1e-9)
 
 
 def test_evidence_is_that_of_the_bayesian_fit(wave, noise):

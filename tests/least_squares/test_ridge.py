@@ -94,7 +94,11 @@ def test_chosen_penalty_minimises_the_error_of_refits(wave, noise):
         for left_out in range(40):
             rest = np.arange(40) != left_out
             coef, _ = dense(design[rest], y[rest], relative[rest][:, rest], penalty)
-            squares.append((y - design @ coef)[left_out] ** 2)
+            misses = y - design @ coef
+            kriged = relative[left_out, rest] @ np.linalg.solve(
+                relative[rest][:, rest], misses[rest]
+            )
+            squares.append((misses[left_out] - kriged) ** 2)
         return np.sqrt(np.mean(squares / relative.diagonal()))
 
     chosen = ridge(x, y, 7, **options)

@@ -1,46 +1,46 @@
-"""Least squares at many degrees from one factor, of which each degree is a leading block."""
+"""The scores of least squares at many degrees, each of which is a leading block of one factor."""
 
 from bisect import bisect_left
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from bayespoly._data.observations import Observations
-from bayespoly._data.options import Degrees, read_degrees
 from bayespoly._engine.factor import Factor
 from bayespoly._engine.problem import Problem
+from bayespoly._engine.validation import LinearFits
 from bayespoly._model.model import Model
 from bayespoly._noise.rows import Rows
-from bayespoly._types import Array, Data, Integers, Mask
-from bayespoly.least_squares._validation import Smoothers, Validation
-from bayespoly.priors import Smooth
+from bayespoly._types import Array, Integers, Mask
+from bayespoly.least_squares._ordinary import rows_to_fit
+from bayespoly.least_squares._validation import CrossValidation
 from bayespoly.priors._flat import determined
 
 
 @dataclass(frozen=True, eq=False)
-class Ladder:
+class DegreeScores:
     """The scores of the candidate degrees, in rising order; NaN where a score has no meaning."""
 
-    data: Observations
+    rows: Rows
     factor: Factor
     model: Model
     problem: Problem
     degrees: Integers
 
     @classmethod
-    def of(cls, data: Observations, degrees: Degrees, through: Data) -> "Ladder":
-        """By default, with the candidates of `bp.fit`."""
-        model = Model(Smooth(), read_degrees(degrees, "degrees")).passing(through, data.variables)
-        factor = Factor.of(Rows.of(data), model.design(data.x))
+    def of(cls, data: Observations, model: Model) -> "DegreeScores":
+        """For the model's candidates, on the rows as its noise model leaves them."""
+        rows = rows_to_fit(data, model)
+        factor = Factor.of(rows, model.design(data.x))
         problem = Problem.of(factor, model.through)
-        candidates = np.sort(model.candidates(problem, factor.distinct))
-        return cls(data, factor, model, problem, candidates)
+        return cls(
+            rows, factor, model, problem, np.sort(model.candidates(problem, factor.distinct))
+        )
 
     @property
     def count(self) -> int:
-        return len(self.data.y)
+        return len(self.rows)
 
     @property
     def sizes(self) -> Integers:
@@ -91,13 +91,16 @@ class Ladder:
         return errors
 
     @property
-    def validation(self) -> Validation:
+    def validation(self) -> CrossValidation:
         return self._validation(self.degrees)
 
-    def _validation(self, degrees: Integers) -> Validation:
-        return Validation(
-            self.data, self.factor, self.model, partial(_nested_fits, self.model, degrees)
-        )
+    def _validation(self, degrees: Integers) -> CrossValidation:
+        def fits_to(factor: Factor) -> LinearFits:
+            problem = Problem.of(factor, self.model.through)
+            solvable = _solvable(problem, factor.distinct, degrees)
+            return LinearFits.of_degrees(problem, degrees, solvable)
+
+        return CrossValidation(self.rows, self.factor, self.model, fits_to)
 
     def _deviance(self) -> Array:
         """−2 log likelihood at its maximum."""
@@ -124,19 +127,3 @@ def _solvable(problem: Problem, distinct: int, degrees: Integers) -> Mask:
         return bool(problem.sizes(degree) > distinct or not determined(problem.up_to(degree)).all())
 
     return np.arange(len(degrees)) < bisect_left(degrees.tolist(), True, key=fails)
-
-
-def _nested_fits(model: Model, degrees: Integers, factor: Factor) -> Smoothers:
-    """In the basis that is orthonormal on the data, each degree adds terms and changes none."""
-    problem = Problem.of(factor, model.through)
-    solvable = _solvable(problem, factor.distinct, degrees)
-    problem = problem.up_to(int(degrees[solvable].max(initial=degrees[0])))
-    size = problem.size if solvable.any() else 0
-    inverse = np.zeros((problem.size, size))
-    if size:
-        inverse = solve_triangular(problem.triangle[0], np.eye(size))
-    components = (inverse if problem.directions is None else problem.directions @ inverse).T
-    included = (np.arange(size) < problem.sizes(degrees)[:, None]).astype(float)
-    curves = problem.origin + problem.unit * ((included * problem.target[:, :size]) @ components)
-    curves[~solvable] = np.nan
-    return Smoothers(problem.design, curves, components, partial(np.matmul, included))
