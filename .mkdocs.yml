@@ -46,6 +46,7 @@ nav:
       - coming-from.md
   - Fit:
       - input.md
+      - noise.md
       - degree.md
       - priors.md
       - sampler.md

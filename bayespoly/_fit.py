@@ -405,7 +405,7 @@ class Fit:
         noise_cov: Data = None,
         missing: Missing = "raise",
     ) -> "Fit":
-        """The fit to all the data so far, in constant memory. This fit stays as it is.
+        """The fit to all the data so far, in bounded memory. This fit stays as it is.
 
         The new points may leave the old range, and the degree is chosen afresh. The result holds
         no observations, so it has no diagnostics. The arguments are those of `bp.fit`; a single

@@ -42,7 +42,7 @@ error = fit.predict(grid) - drift(grid)
 print(f"\nThe noise is {fit.noise_std:.4f}; the curve is off by at most {abs(error).max():.4f}")
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4), layout="constrained")
-fit.plot(left).set(title="the fit, which keeps none of the points", xlabel="hours", ylabel="drift")
+fit.plot(left).set(title="the fit to all the batches", xlabel="hours", ylabel="drift")
 right.fill_between(grid, *(fit.band(grid) - drift(grid)), alpha=0.28, lw=0, label="95% band")
 right.plot(grid, error, label="fit")
 right.axhline(0, color="black", linestyle=":")

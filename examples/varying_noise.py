@@ -1,4 +1,4 @@
-"""Noise that grows with x. With a noise_degree, the band of a new point grows with it."""
+"""Noise that grows with x. The fit learns that, so the band of a new point grows with it."""
 
 import arviz as az
 import matplotlib.pyplot as plt
@@ -15,11 +15,12 @@ def measure(x):
 
 x, new_x = rng.uniform(0, 10, 150), np.linspace(0, 10, 400)
 y, new_y = measure(x), measure(new_x)
-constant = bp.fit(x, y)
-varying = bp.sample(x, y, noise_degree=1, seed=0)
+constant = bp.fit(x, y, noise="plain")
+varying = bp.fit(x, y)
 print(varying.summary())
 print(f"\nNoise at x = 0, 5 and 10: {varying.noise([0, 5, 10]).median().round(2)}")
-print(f"\n{az.compare({'constant': constant.to_arviz(seed=0), 'varying': varying.idata})}\n")
+draws = {"constant": constant.to_arviz(seed=0), "varying": varying.to_arviz(seed=0)}
+print(f"\n{az.compare(draws)}\n")
 
 figure, panels = plt.subplots(1, 2, figsize=(10, 4), sharey=True, layout="constrained")
 for ax, name, fit in zip(panels, ("Constant", "Varying"), (constant, varying), strict=True):

@@ -58,7 +58,11 @@ def test_named_inputs_dates_weights_and_findings_survive(tmp_path):
     fit.save(str(tmp_path / "fit.json"))
     loaded = bp.load(str(tmp_path / "fit.json"))
     assert loaded.summary() == fit.summary()
+<<<<<<< HEAD
     assert "17" in loaded.summary().split("yield = ")[0]
+=======
+    assert "discounted row 17" in loaded.summary()
+>>>>>>> d25e2e8 (Document learnt noise, and test that edited files are refused)
     options = {"of": "observation", "weights": 3}
     assert_array_equal(loaded.band(x[x.columns[::-1]], **options), fit.band(x, **options))
 
@@ -108,4 +112,50 @@ def test_a_failed_save_leaves_the_old_file_whole(path, monkeypatch):
 def test_a_bad_file_gets_a_clear_error(path, spoil, message):
     path.write_bytes(spoil(path.read_bytes()))
     with pytest.raises(ValueError, match=message):
+        bp.load(path)
+
+
+def edited(path, *keys, to):
+    document = place = json.loads(path.read_text())
+    for key in keys[:-1]:
+        place = place[key]
+    place[keys[-1]] = to
+    return json.dumps(document)
+
+
+@pytest.mark.parametrize("version", ["v1/smooth.json", None])
+@pytest.mark.parametrize(
+    ("keys", "value"),
+    [
+        (("posteriors", "2", "root", 0, 0), None),
+        (("posteriors", "2", "mean", 1), "NaN"),
+        (("posteriors", "2", "mean", 1), 10**400),
+        (("posteriors", "2", "dof"), -1),
+        (("posteriors", "2", "noise"), "0.1"),
+        (("posteriors", "2", "kind"), ["student"]),
+        (("factor", "triangle", 1), [[1]]),
+        (("factor", "count"), 10**400),
+        (("factor", "unit"), 0),
+        (("selection", "probability", 0), 7),
+        (("selection", "degrees", 0), True),
+        (("basis", "lower"), [1e9]),
+        (("basis", "degree"), 10**9),
+        (("variables", "inputs"), {}),
+        (("notes",), {"a": 1}),
+        (("through",), [[1]]),
+        (("prior",), []),
+        (("version",), True),
+    ],
+)
+def test_an_edited_field_is_refused_at_load(path, version, keys, value):
+    path.write_text(edited(SAVED / version if version else path, *keys, to=value))
+    with pytest.raises(ValueError, match="damaged"):
+        bp.load(path)
+
+
+@pytest.mark.parametrize("depth", [200, 100_000])
+def test_deep_nesting_is_refused(path, depth):
+    text = edited(path, "powers", to="here").replace('"here"', "[" * depth + "]" * depth)
+    path.write_text(text)
+    with pytest.raises(ValueError, match="damaged"):
         bp.load(path)

@@ -161,7 +161,7 @@ def _left_out(trial: Trial) -> tuple[Array, Array]:
     if 1 < dof < math.inf:
         others = np.where(
             fitted,
-            np.maximum(dof - np.minimum(errors, 1e9) ** 2 * slack, 0.05 * dof) / (dof - 1),
+            np.maximum(dof - errors.clip(-1e9, 1e9) ** 2 * slack, 0.05 * dof) / (dof - 1),
             1,
         )
     floor = np.maximum(trial.resolution / 2, 1e-12 * np.abs(trial.fitted).max()) / trial.sigma

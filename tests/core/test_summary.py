@@ -123,3 +123,8 @@ def test_findings_come_before_the_curve():
 
 def test_two_points_say_that_the_noise_is_unknown():
     assert re.search(r"Noise: +unknown", bp.fit([0, 100], [0.1, 100.2]).summary())
+
+
+def test_it_says_when_there_are_more_coefficients_than_distinct_x():
+    assert "more coefficients than distinct x" in " ".join(repr(bp.fit(T[:4], Q[:4], 5)).split())
+    assert "more coefficients" not in " ".join(repr(bp.fit(T[:4], Q[:4], 3)).split())
