@@ -50,7 +50,8 @@ class Diagnostics:
     outliers : ndarray of int
         The rows that the fit discounts, and those that the findings name.
     loo_rmse : float
-        The root mean square of `loo_residuals`, weighted by any stated precisions.
+        The root mean square of `loo_residuals`, weighted by any stated precisions. Discounted rows
+        do not count.
     """
 
     rows: Integers
@@ -107,7 +108,7 @@ def diagnose(state: State) -> Diagnostics:
         *left_out,
         *_classical_tests(state, data),
         *found,
-        rms_error(left_out.errors, data),
+        rms_error(state, data, left_out.errors),
         can_check(state) and state.factor.count > state.problem.sizes(state.degree),
     )
 

@@ -89,8 +89,8 @@ def _lacking_part(reference: Reference, part: Part) -> str:
         fault = f"The noise varies: it is about {_rough(ratio)} times as large {where}."
     elif part.name == "shared":
         fault = (
-            "Lack of fit: the curve misses the points at repeated x by more than their own scatter "
-            "allows, as when repeats share an error."
+            "Lack of fit: the points at repeated x agree with each other better than with a smooth "
+            "curve, as when repeats share an error or rows were entered twice."
         )
     else:
         clause = part.describe(part.sizes(reference.sigma, 1.0), state.variables.axes)
@@ -104,8 +104,8 @@ def _lacking_part(reference: Reference, part: Part) -> str:
 
 
 def _remedy(state: State, part: str) -> str:
-    if state.model.noise is None:
-        return "The evidence was too weak for the fit to allow for it."
+    if state.model.noise is None or part in state.model.noise:
+        return "The fit has too little evidence to discount that, so drop any row that is wrong."
     return f'Pass noise="auto" to learn the noise, or noise="{part}" to allow for just this.'
 
 

@@ -51,11 +51,11 @@ def leave_one_out(state: State, data: Observations) -> Predictions:
     return _by_importance(state, data) if state.method.sampled else _exactly(state, Rows.of(data))
 
 
-def rms_error(errors: Array, data: Observations) -> float:
-    """The root mean square, with each error weighted by its point's stated precision."""
-    if data.noise.precision is not None:
-        errors = errors * np.sqrt(data.noise.precision)
-    return float(np.hypot.reduce(errors, initial=0) / math.sqrt(len(errors)))
+def rms_error(state: State, data: Observations, errors: Array) -> float:
+    """The root mean square over the rows that count, each weighted by its stated precision."""
+    weight = np.ones(len(errors)) if data.noise.precision is None else np.sqrt(data.noise.precision)
+    weight[data.rows.searchsorted(state.noise.discounted)] = 0
+    return float(np.hypot.reduce(errors * weight, initial=0) / np.linalg.norm(weight))
 
 
 def _exactly(state: State, observed: Rows) -> Predictions:

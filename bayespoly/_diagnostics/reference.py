@@ -59,7 +59,10 @@ class Reference:
     @property
     def lacking(self) -> list[Part]:
         """The parts that the fit does not allow for."""
-        allowed = {*self.state.noise.names, *sampled_parts(self.state)}
+        own = self.state.noise
+        if not np.isin(self.noise.discounted, own.discounted).all():
+            own = own.without("outliers")
+        allowed = {*own.names, *sampled_parts(self.state)}
         return [part for part in self.noise.parts if part.name not in allowed]
 
     @cached_property
@@ -118,14 +121,13 @@ def _learn(rows: Rows, data: Observations, model: Model) -> tuple[Design, Noise]
     pilot = _pilot(rows)
     pilot = rows if pilot is rows else with_neighbours(pilot, rows)
     learnt = learn(replace(pilot, place=None), Noise.as_stated(data.noise), model, data.variables)
-    estimate, probability = learnt.best.estimate, learnt.probability
-    ranked = sorted(estimate.noise.names, key=lambda name: -probability[name])
+    best, probability = learnt.best, learnt.probability
+    ranked = sorted(best.noise.names, key=lambda name: -probability[name])
     # Rival parts, such as a long tail and a few blunders, share their probability.
     leading = int(sum(probability.values()) > _LIKELY)
     doubtful = {name for name in ranked[leading:] if probability[name] < _SURE}
-    noise = estimate.noise.without(*doubtful)
-    if pilot is not rows:
-        noise = extended(estimate, rows, model, len(rows)).without(*doubtful - {"outliers"})
+    estimate = best.under(best.noise.without(*doubtful)).estimate
+    noise = estimate.noise if pilot is rows else extended(estimate, rows, model, len(rows))
     if noise.parts:
         return estimate.design, noise
     # A blunder of which the evidence is unsure may have made the whole curve pass for noise.

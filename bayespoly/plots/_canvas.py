@@ -7,14 +7,13 @@ from typing import Any, TypeAlias
 
 import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 #: Text properties under which a user's names are neither mathematics nor TeX.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 ALERT = "C3"
-_Ends: TypeAlias = tuple[float | np.floating[Any], float | np.floating[Any]]
+_Ends: TypeAlias = tuple[float | np.floating[Any], float | np.floating[Any]] | NDArray[Any]
 
 
 def ink() -> Any:
@@ -56,7 +55,7 @@ def label_y_once(panels: NDArray[Any]) -> None:
             ax.set_ylabel("")
 
 
-def add_legend(ax: Axes, named: Mapping[Artist, str] | None = None, **options: Any) -> None:
+def add_legend(ax: Axes, named: Mapping[Any, str] | None = None, **options: Any) -> None:
     """A legend of what is labelled on `ax`, and of artists with names that the user chose."""
     named = named or {}
     labelled = zip(*ax.get_legend_handles_labels(), strict=True)

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
-from bayespoly._data.observations import Observations
 from bayespoly._data.options import read_whole
 from bayespoly._questions.curve import Curve
 from bayespoly._types import Array, Data, Seed
-from bayespoly.plots._canvas import PLAIN, add_legend, axes_or_new, framing
+from bayespoly.plots._canvas import ALERT, PLAIN, add_legend, axes_or_new, framing
 from bayespoly.plots._inputs import draw_profiles, surface
-from bayespoly.plots._points import MAX_MARKERS, draw_points, error_bars
+from bayespoly.plots._points import MAX_MARKERS, Points, draw_points, mark_discounted
 from bayespoly.plots._ruler import Ruler
 from bayespoly.plots._trace import Fitted, Trace, as_given, checked, quantity
 
@@ -54,7 +53,8 @@ def fit(
     simultaneous : bool
         Draw the band that holds the whole curve, rather than each point taken alone.
     data : bool
-        Draw the observations, if the fit holds them. A stated σ shows as error bars.
+        Draw the observations, if the fit holds them. A stated σ shows as error bars, and
+        the rows that the fit discounts as rings.
     color : matplotlib colour
     label : str, optional
         The curve's name in the legend. By default, its degree.
@@ -85,7 +85,7 @@ def fit(
         if data and held is not None:
             _draw_data(ax, ruler, held)
         line = trace.draw(ax, x, color)
-        if data and held is not None and len(held.y) > MAX_MARKERS:
+        if data and held is not None and len(held.data.y) > MAX_MARKERS:
             for edges in list(trace.bands.values())[1:]:  # A light band is lost on a density.
                 ax.plot(x, np.transpose(edges), color=line.get_color(), linewidth=0.6)
         for index, draw in enumerate(draws):
@@ -93,6 +93,8 @@ def fit(
             opacity = min(0.6, 1.6 / samples**0.5)
             ax.plot(x, draw, color=color, linewidth=0.7, alpha=opacity, label=name)
         _draw_exact_points(ax, ruler, curve, color)
+    if data and held is not None:
+        _mark_discounted(ax, ruler, held)
     ax.set_ylabel(quantity(curve), **PLAIN)
     if legend:
         add_legend(ax, {line: _describe(curve) if label is None else str(label)})
@@ -138,7 +140,7 @@ def overlay(
                 "Convert the data to one unit, and fit them again."
             )
 
-    ax, lines = axes_or_new(ax), dict[Artist, str]()
+    ax, lines = axes_or_new(ax), dict[Line2D, str]()
     observed = [_observations(each) for _, each in named]
     # The first fit is marked last, so that it names the axis.
     rulers = [_ruler(each, span).mark(ax.xaxis) for _, each in named[::-1]][::-1]
@@ -153,8 +155,12 @@ def overlay(
             if data and held is not None and sharing[0] == index:
                 # Points that belong to one fit among several take its colour.
                 own = len(sharing) == 1 and len(named) > 1
-                _draw_data(ax, ruler, held, line.get_color() if own else None)
+                unused = np.all([cast(Points, observed[j]).discounted for j in sharing], axis=0)
+                _draw_data(ax, ruler, Points(held.data, unused), line.get_color() if own else None)
             lines[line] = name
+    for drawn, ruler, held in zip(lines, rulers, observed, strict=True):
+        if data and held is not None:
+            _mark_discounted(ax, ruler, held, drawn.get_color())
     ax.set_ylabel(quantity(named[0][1]), **PLAIN)
     add_legend(ax, lines)
     return ax
@@ -178,42 +184,52 @@ def _grid(fit: Curve, ruler: Ruler) -> Array:
     return ruler.grid(max(301, 12 * fit.state.degree))[:, None]
 
 
-def _observations(fit: Curve) -> Observations | None:
-    return fit.state.data if not fit.orders else None
+def _observations(fit: Curve) -> Points | None:
+    return None if fit.orders else Points.of(fit.state)
 
 
-def _extent(
-    fit: Curve, trace: Trace, ruler: Ruler, held: Observations | None
-) -> tuple[float, float]:
+def _extent(fit: Curve, trace: Trace, ruler: Ruler, held: Points | None) -> tuple[float, float]:
     own = Ruler.of(fit.state)
     beyond = max(own.lower - ruler.lower, ruler.upper - own.upper, 0) / (own.upper - own.lower)
     if held is None:
         seen = np.array(Trace.of(fit, _grid(fit, own), 0.95).extent()) if beyond else None
     else:
-        seen, bars = held.y, error_bars(held)
-        if bars is not None:
-            # One vague point must not flatten the others.
-            bars = np.minimum(bars, max(np.ptp(seen), np.median(bars)))
-            seen = np.concatenate([seen - bars, seen + bars]).reshape(2, -1)
+        x, y, bars = held.data.x[:, 0], held.data.y, held.error_bars
+        counted, shown = y[held.counted], ~held.discounted
+        middle, height = counted.min() / 2 + counted.max() / 2, np.ptp(counted)
+        # A discounted point may double the view. One further off would flatten the others.
+        shown[held.discounted] = np.abs(y[held.discounted] - middle) <= height
         if ruler.lower > own.lower or ruler.upper < own.upper:
-            inside = (held.x[:, 0] >= ruler.lower) & (held.x[:, 0] <= ruler.upper)
-            seen = seen[..., inside] if inside.any() else None
+            shown &= (x >= ruler.lower) & (x <= ruler.upper)
+        seen = (y if shown.all() else y[shown]) if shown.any() else None
+        if seen is not None and bars is not None:
+            # Nor may one vague point.
+            bars = np.minimum(bars, max(height, np.median(bars)))[shown]
+            seen = np.concatenate([seen - bars, seen + bars])
         at, exact = fit.state.model.through.T
         if seen is not None:
             seen = np.append(seen, exact[(at >= ruler.lower) & (at <= ruler.upper)])
     return trace.extent(seen, room=min(beyond, 1.0))
 
 
-def _same(one: Observations, other: Observations) -> bool:
-    return np.array_equal(one.y, other.y) and np.array_equal(one.x, other.x)
+def _same(one: Points, other: Points) -> bool:
+    return np.array_equal(one.data.y, other.data.y) and np.array_equal(one.data.x, other.data.x)
 
 
-def _draw_data(ax: Axes, ruler: Ruler, data: Observations, color: Any = None) -> None:
-    x, bars = ruler.place(data.x[:, 0]), error_bars(data)
+def _draw_data(ax: Axes, ruler: Ruler, held: Points, color: Any = None) -> None:
+    data, counted = held.data, held.counted
+    x, bars = ruler.place(data.x[counted, 0]), held.error_bars
     if (x_bars := data.extra.get("x_sigma")) is not None:
-        x_bars = ruler.place(data.x[:, 0] + x_bars) - x
+        x_bars = ruler.place((data.x[:, 0] + x_bars)[counted]) - x
     label = "data" if bars is None else "data ± σ"
-    draw_points(ax, x, data.y, None if color else label, bars, x_bars, color)
+    bars = None if bars is None else bars[counted]
+    draw_points(ax, x, data.y[counted], None if color else label, bars, x_bars, color)
+
+
+def _mark_discounted(ax: Axes, ruler: Ruler, held: Points, color: Any = ALERT) -> None:
+    x, y = held.data.x[held.discounted, 0], held.data.y[held.discounted]
+    inside = (x >= ruler.lower) & (x <= ruler.upper)
+    mark_discounted(ax, ruler.place(x[inside]), y[inside], color)
 
 
 def _draw_exact_points(ax: Axes, ruler: Ruler, fit: Curve, color: Any) -> None:

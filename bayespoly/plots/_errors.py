@@ -152,9 +152,10 @@ def _training_error(state: State) -> float:
 
 def _left_out_error(state: State) -> float:
     data = state.require_data("Leave-one-out")
-    return rms_error(leave_one_out(state, data).errors, data)
+    return rms_error(state, data, leave_one_out(state, data).errors)
 
 
 def _test_error(state: State, test: tuple[Data, Data]) -> float:
     data = observe(*test, like=state.variables)
-    return rms_error(residuals(state, data.x, data.y), data)
+    errors = residuals(state, data.x, data.y)
+    return float(np.hypot.reduce(errors, initial=0) / np.sqrt(len(errors)))

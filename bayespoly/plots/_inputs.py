@@ -14,6 +14,7 @@ from bayespoly._model.state import State
 from bayespoly._questions.curve import Curve
 from bayespoly._types import Array, Data
 from bayespoly.plots._canvas import (
+    ALERT,
     PLAIN,
     add_legend,
     axes_or_new,
@@ -22,6 +23,7 @@ from bayespoly.plots._canvas import (
     panels_or_new,
     percent,
 )
+from bayespoly.plots._points import Points
 from bayespoly.plots._ruler import Ruler
 from bayespoly.plots._trace import Fitted, Trace, checked, quantity
 
@@ -72,9 +74,11 @@ def surface(
     points = np.tile(anchor, (_SIDE**2, 1))
     points[:, pair] = np.stack(np.meshgrid(across.grid(_SIDE), up.grid(_SIDE)), -1).reshape(-1, 2)
     trace = Trace.of(curve, points, level)
-    held = state.data if data else None
+    held = Points.of(state) if data else None
     coloured = held is not None and not curve.orders and state.design.inputs == 2
-    lower, upper = Trace(trace.values, {}).extent(held.y if held and coloured else None)
+    lower, upper = Trace(trace.values, {}).extent(
+        held.data.y[held.counted] if held and coloured else None
+    )
     if np.ptp(trace.values) > 1e-3 * (upper - lower):  # Spend the colours on the surface itself.
         lower, upper = np.clip([trace.values.min(), trace.values.max()], lower, upper)
 
@@ -91,16 +95,22 @@ def surface(
         assert level is not None
         _draw_uncertainty(ax, mesh, (band.upper - band.lower).reshape(_SIDE, -1) / 2, level)
     if held is not None:
-        shown = np.linspace(0, len(held.y) - 1, min(len(held.y), _MAX_MARKERS)).astype(int)
+        shown = np.linspace(0, len(held.data.y) - 1, min(len(held.data.y), _MAX_MARKERS)).astype(
+            int
+        )
         fill: dict[str, Any] = {"color": "white"}
         if coloured:
-            fill = {"c": held.y[shown], "cmap": filled.cmap, "norm": filled.norm}
-        x, y = across.place(held.x[shown, pair[0]]), up.place(held.x[shown, pair[1]])
+            fill = {"c": held.data.y[shown], "cmap": filled.cmap, "norm": filled.norm}
+        x, y = across.place(held.data.x[shown, pair[0]]), up.place(held.data.x[shown, pair[1]])
         size = 36 * max(len(shown) / 30, 1) ** -0.5
         ax.scatter(x, y, size, edgecolors="black", linewidths=0.5, clip_on=False, zorder=3, **fill)
+        if len(far := held.data.x[held.discounted][:_MAX_MARKERS]):
+            x, y = across.place(far[:, pair[0]]), up.place(far[:, pair[1]])
+            style: dict[str, Any] = {"fillstyle": "none", "markersize": 11, "clip_on": False}
+            ax.plot(x, y, "o", color=ALERT, markeredgewidth=1.5, label="discounted", **style)
     if others := [index for index in range(len(anchor)) if index not in pair]:
         ax.set_title(_held_at(state, anchor, others), fontsize="small", loc="left", **PLAIN)
-    if legend and trace.bands:
+    if legend and (trace.bands or (held and held.discounted.any())):
         # No place inside is empty.
         add_legend(ax, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0.2, frameon=False)
     return ax

@@ -1,5 +1,6 @@
 """Observations: as markers while they can be told apart, and beyond that as a density."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,22 +9,60 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
 from scipy import ndimage
 
 from bayespoly._data.observations import Observations
+from bayespoly._model.state import State
 from bayespoly._numerics.arrays import blocks
-from bayespoly._types import Array, Integers
-from bayespoly.plots._canvas import ink
+from bayespoly._types import Array, Integers, Mask
+from bayespoly.plots._canvas import ALERT, framing, ink
 
 MAX_MARKERS = 20_000
 _MAX_ERROR_BARS = 2_000
 _CELLS = 240, 180
 
 
-def error_bars(data: Observations) -> Array | None:
-    """Each point's stated σ, if there are few enough to show."""
-    noise = data.noise
-    if noise.kind not in ("sigma", "sigmas") or len(data.y) > _MAX_ERROR_BARS:
-        return None
-    precision = np.ones(len(data.y)) if noise.precision is None else noise.precision
-    return np.asarray(noise.scale / np.sqrt(precision))
+@dataclass(frozen=True, eq=False)
+class Points:
+    """A fit's observations, as they are drawn."""
+
+    data: Observations
+    #: Which of them the fit discounts as outliers.
+    discounted: Mask
+
+    @classmethod
+    def of(cls, state: State) -> "Points | None":
+        if (data := state.data) is None:
+            return None
+        discounted = np.zeros(len(data.y), bool)
+        if len(rows := state.noise.discounted):
+            discounted[data.rows.searchsorted(rows)] = True
+        return cls(data, discounted)
+
+    @property
+    def counted(self) -> Mask | slice:
+        """An index of the others, which copies nothing if they are all."""
+        return ~self.discounted if self.discounted.any() else slice(None)
+
+    @property
+    def error_bars(self) -> Array | None:
+        """Each point's stated σ, if there are few enough to show."""
+        noise, count = self.data.noise, len(self.data.y)
+        if not noise.known or count > _MAX_ERROR_BARS:
+            return None
+        precision = np.ones(count) if noise.precision is None else noise.precision
+        return np.asarray(noise.scale / np.sqrt(precision))
+
+
+def mark_discounted(ax: Axes, x: Array, y: Array, color: Any = ALERT) -> None:
+    """Ring the points. For one that lies beyond the view, an arrowhead at the edge points to it."""
+    x, y, (lower, upper) = x[:MAX_MARKERS], y[:MAX_MARKERS], ax.dataLim.intervaly
+    style = {"color": color, "linestyle": "none", "fillstyle": "none", "markersize": 7, "zorder": 4}
+    with framing(ax, ax.dataLim.intervalx, (lower, upper)):
+        shown = (y >= lower) & (y <= upper)
+        if len(y):
+            ax.plot(x, y, marker="o", label="discounted" if shown.any() else None, **style)
+        for beyond, edge, marker in ((y > upper, upper, "^"), (y < lower, lower, "v")):
+            if beyond.any():
+                at = np.full(beyond.sum(), edge)
+                ax.plot(x[beyond], at, marker=marker, label="discounted, off the scale", **style)
 
 
 def draw_points(

@@ -68,7 +68,8 @@ def residuals(fit: Fitted, ax: Axes | None = None, *, against: str | int | None 
         draw_points(ax, *((x, shown) if known.all() else (x[known], shown[known])))
         if (clipped := np.flatnonzero(np.abs(z) > reach)[:MAX_MARKERS]).size:
             ax.plot(x[clipped], shown[clipped], "x", color=ALERT, label="off the scale")
-        _mark_outliers(ax, x[outliers], shown[outliers], data.rows[outliers])
+        label = "discounted" if len(state.noise.discounted) == len(outliers) else "outlier"
+        _mark_outliers(ax, x[outliers], shown[outliers], data.rows[outliers], label)
     ax.set_ylabel("studentized residual")
     add_legend(ax)
     return ax
@@ -87,10 +88,10 @@ def _studentized(state: State, data: Observations) -> Array:
     return z
 
 
-def _mark_outliers(ax: Axes, x: Array, z: Array, rows: Integers) -> None:
+def _mark_outliers(ax: Axes, x: Array, z: Array, rows: Integers, label: str) -> None:
     furthest = np.argsort(-np.abs(z))[:MAX_MARKERS]
     if len(furthest):
-        ax.plot(x[furthest], z[furthest], "o", color=ALERT, fillstyle="none", ms=9, label="outlier")
+        ax.plot(x[furthest], z[furthest], "o", color=ALERT, fillstyle="none", ms=9, label=label)
     left, right = ax.dataLim.intervalx
     for place, i in enumerate(furthest[:_ROWS_LABELLED]):
         earlier = furthest[:place]

@@ -86,7 +86,7 @@ def exact(repeats, rng):
                 y = CURVES[rng.integers(2)](x)
             x = 1.7e9 + 600 * x if name == "timestamps" else x
             y = y.astype(np.float32) if name == "float32" else y
-            warned.append(bool(findings(plain(x, y)._state)))
+            warned.append(bool(findings(bp.fit(x, y)._state)))
         print(f"{name:14}{np.mean(warned):8.1%} of {len(warned)}")
 
 

@@ -123,6 +123,10 @@ def test_an_outlier_among_few_points_is_named_even_if_the_default_keeps_it():
         x, y, noise = line(20, seed)
         noise[11] = 0.7
         named += plain(x, y + noise).diagnostics().outliers.tolist() == [11]
+        told = bp.fit(x, y + noise, noise="outliers")
+        assert (11 in told.outliers()) != ("row 11" in " ".join(told.diagnostics().findings)) or (
+            11 not in plain(x, y + noise).diagnostics().outliers
+        )
     assert named >= 26
 
 

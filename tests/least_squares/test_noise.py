@@ -40,6 +40,9 @@ def test_compare_scores_the_rows_that_are_left():
     rest = np.delete(X, [5, 44]), np.delete(SPIKED, [5, 44])
     table = bp.compare(X, SPIKED, range(5), noise="outliers")
     assert_allclose(table, bp.compare(*rest, range(5), noise="plain"), rtol=1e-7)
+    assert_allclose(
+        table["loo_rmse"][2], fit(X, SPIKED, 2, noise="outliers").diagnostics().loo_rmse
+    )
 
 
 def learnt_correlation(found):

@@ -152,7 +152,7 @@ def test_many_points_become_a_density_that_loses_none():
     rng = np.random.default_rng(2)
     x, y = rng.uniform(size=200_000), rng.standard_normal(200_000)
     y[77] = 7.5
-    fit = bp.fit(x, y, 1)
+    fit = bp.fit(x, y, 1, noise="plain")
     for ax in (fit.plot(), bp.plots.residuals(fit)):
         assert of_type(ax, QuadMesh)[0].get_array().sum() == len(x)
         assert ax.get_ylim()[1] > 7.5
@@ -292,3 +292,52 @@ def test_an_overlay_shows_each_data_set_once():
     x = np.arange(12.0)
     ax = bp.plots.overlay([bp.fit(x, np.cos(x), 1), bp.fit(x, np.cos(x), 2), bp.fit(x + 12, x, 1)])
     assert [len(points.get_offsets()) for points in ax.collections] == [12, 12]
+
+
+def with_blunders(n=60):
+    x = np.linspace(0, 1, n)
+    y = np.sin(6 * x) + 0.05 * np.random.default_rng(0).standard_normal(n)
+    y[[9, 20, 40]] += [-1.2, 1e6, -50]
+    return x, y
+
+
+@pytest.mark.parametrize("n", [60, 30_000])
+@pytest.mark.parametrize("sigma", [None, 0.05])
+def test_discounted_rows_are_marked_and_do_not_flatten_the_view(n, sigma):
+    x, y = with_blunders(n)
+    fit = bp.fit([0, *x], [np.nan, *y], noise="outliers", sigma=sigma, missing="drop")
+    ax = fit.plot()
+    assert legend(ax)[-2:] == ["discounted", "discounted, off the scale"]
+    marks = {line.get_marker(): line.get_xydata() for line in ax.lines}
+    assert_allclose(marks["o"], np.column_stack([x, y])[[9, 20, 40]])
+    assert_allclose([marks["^"][0, 0], marks["v"][0, 0]], x[[20, 40]])
+    lower, upper = ax.get_ylim()
+    assert -2 < lower < marks["v"][0, 1] < -1
+    assert 1 < marks["^"][0, 1] < upper < 2
+    assert "discounted" in legend(bp.plots.residuals(fit))
+    assert "discounted" not in " ".join(legend(fit.plot(data=False)))
+
+
+def test_an_overlay_shows_the_points_that_any_fit_counts():
+    x, y = with_blunders()
+    robust, plain = bp.fit(x, y, noise="outliers"), bp.fit(x, y, 3, noise="plain")
+    for fits, count in (([robust], 57), ([robust, plain], 60)):
+        ax = bp.plots.overlay(fits)
+        assert len(of_type(ax, PathCollection)[0].get_offsets()) == count
+        assert "discounted" in legend(ax)
+
+
+def test_a_surface_marks_discounted_rows():
+    x, y = table(2)
+    y[7] += 1e4
+    ax = bp.fit(x, y, noise="outliers").plot()
+    assert_allclose(labelled(ax, "discounted").get_xydata(), x.iloc[[7]])
+    assert of_type(ax, ContourSet)[0].levels.max() < 5
+
+
+@pytest.mark.parametrize("stated", [{}, {"sigma": np.linspace(0.01, 0.011, 200)}])
+def test_the_observation_band_follows_the_noise(stated):
+    x = np.linspace(0, 1, 200)
+    y = x + 0.05 * 10**x * np.random.default_rng(0).standard_normal(200)
+    band = labelled(bp.fit(x, y, **stated).plot(), " point")
+    assert_allclose([np.ptp(edges(band, end)) / 3.92 for end in (0, 1)], [0.05, 0.5], rtol=0.25)
