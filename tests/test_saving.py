@@ -58,11 +58,7 @@ def test_named_inputs_dates_weights_and_findings_survive(tmp_path):
     fit.save(str(tmp_path / "fit.json"))
     loaded = bp.load(str(tmp_path / "fit.json"))
     assert loaded.summary() == fit.summary()
-<<<<<<< HEAD
-    assert "17" in loaded.summary().split("yield = ")[0]
-=======
     assert "discounted row 17" in loaded.summary()
->>>>>>> d25e2e8 (Document learnt noise, and test that edited files are refused)
     options = {"of": "observation", "weights": 3}
     assert_array_equal(loaded.band(x[x.columns[::-1]], **options), fit.band(x, **options))
 

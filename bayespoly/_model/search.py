@@ -4,9 +4,10 @@ Parts are added one at a time to the models that lead, each only if the residual
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,16 +100,12 @@ def suspects(residuals: Residuals) -> dict[str, Mask]:
 
 
 def explore(plain: ClosedTrial) -> list[Versions]:
-    """Every set of parts that was tried, the most probable first."""
-    found = {plain.noise.names: Versions.of([plain])}
+    """Every set of parts that was tried and holds up, the most probable first."""
+    found: dict[tuple[str, ...], Versions] = {}
     extended: list[ClosedTrial] = []
 
     def keep(trials: Sequence[Trial]) -> None:
-        if not trials:
-            return
-        new = Versions.of(trials)
-        best = new.trials[0]
-        if _understates(best):
+        if not trials or _understates(best := (new := Versions.of(trials)).trials[0]):
             return
         old = found.get(best.noise.names)
         if old is None or new.log_posterior > old.log_posterior + 0.5:
@@ -117,31 +114,52 @@ def explore(plain: ClosedTrial) -> list[Versions]:
             if best.noise.shape is None and best.hints[Skewed.name]:
                 keep(Skewed.propose(best, False))
 
-    for _ in range(_ROUNDS):
-        ranked = sorted(found.values(), key=lambda versions: -versions.log_posterior)
-        least = found[()].log_posterior
-        leaders = [each.trials[0] for each in ranked[:_LEADERS] if each.log_posterior >= least]
-        for lead in (lead for lead in leaders if lead not in extended):
-            extended.append(lead)
-            for name, hinted in lead.hints.items():
-                # A part that was learnt beside fewer others is learnt again.
-                again = name in lead.noise.names and len(lead.noise.parts) > 1
-                # Among few rows, blunders that hide can give any of the other hints.
-                hinted |= (
-                    name == Outliers.name
-                    and any(lead.hints.values())
-                    and 6 <= len(lead.rows) <= MASKING
-                )
-                if (hinted and name not in lead.noise.names) or (again and name != Skewed.name):
-                    keep([_unshaped(trial, name) for trial in PARTS[name].propose(lead, False)])
-                if again and (rest := lead.noise.without(name, Skewed.name)).parts:
-                    keep([lead.under(rest)] if rest.names not in found else [])
-    ranked = sorted(found.values(), key=lambda versions: -versions.log_posterior)
+    keep([plain])
+    for leaders in chain([[plain]], (_leaders(found) for _ in range(_ROUNDS))):
+        for lead in leaders:
+            if lead not in extended:
+                extended.append(lead)
+                for trials in _neighbours(lead, found):
+                    keep(trials)
+    ranked = _ranked(found)
     rivals = [versions.trials[0] for versions in ranked]
     while swallows_curve(ranked[0].trials[0], rivals):
         ranked.pop(0)
     least = ranked[0].log_posterior + math.log(PLAUSIBLE_ODDS)
     return [v for v in ranked if v.log_posterior < least or not swallows_curve(v.trials[0], rivals)]
+
+
+def _ranked(found: Mapping[tuple[str, ...], Versions]) -> list[Versions]:
+    return sorted(found.values(), key=lambda versions: -versions.log_posterior)
+
+
+def _leaders(found: Mapping[tuple[str, ...], Versions]) -> list[ClosedTrial]:
+    """The best few that beat plain noise. A shape fits the same curve, so it takes no place."""
+    least = found[()].log_posterior
+    best, *rest = (v.trials[0] for v in _ranked(found) if v.log_posterior >= least)
+    own = best.noise.without(Skewed.name).names
+    others = [each for each in rest if each.noise.shape is None and each.noise.names != own]
+    return [best, *others[: _LEADERS - 1]]
+
+
+def _neighbours(lead: ClosedTrial, tried: Container[tuple[str, ...]]) -> Iterator[Sequence[Trial]]:
+    """The lead with each part that is hinted at; and with each of its own learnt again, or gone."""
+    noise = lead.noise
+    for name, hinted in lead.hints.items():
+        if name == Skewed.name:
+            continue
+        # Among few rows, blunders that hide can give any of the other hints.
+        if name == Outliers.name and 6 <= len(lead.rows) <= MASKING:
+            hinted = any(lead.hints.values())
+        again = name in noise.names and len(noise.parts) > 1
+        if again or (hinted and name not in noise.names):
+            trials = PARTS[name].propose(lead, False)
+            yield [
+                t if noise.shape is None else t.relabelled(t.noise.without(Skewed.name))
+                for t in trials
+            ]
+        if again and (rest := noise.without(name, Skewed.name)).names not in tried:
+            yield [lead.under(rest)]
 
 
 def assume(plain: ClosedTrial, names: Sequence[str]) -> list[Versions]:
@@ -182,9 +200,3 @@ def _understates(trial: ClosedTrial) -> bool:
         return False
     misses = (observed.y - trial.fitted)[kept] / observed.spread[kept]
     return bool(np.mean(misses**2) < 0.5)
-
-
-def _unshaped(trial: Trial, name: str) -> Trial:
-    if name == Skewed.name or trial.noise.shape is None:
-        return trial
-    return trial.relabelled(trial.noise.without(Skewed.name))

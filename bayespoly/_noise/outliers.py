@@ -1,7 +1,7 @@
 """Blunders: a few rows that lie too far off to say anything about the curve."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -14,7 +14,7 @@ from bayespoly._noise.deletion import best_deletions
 from bayespoly._noise.learning import Estimate, Learnable, Residuals, Trial, log_scarcity
 from bayespoly._noise.noise import Shape, log_size_density
 from bayespoly._noise.rows import Rows
-from bayespoly._numerics.arrays import blocks
+from bayespoly._numerics.arrays import blocks, spread_sample
 from bayespoly._types import Array, Integers, Mask
 
 #: The share of blunders has the prior Beta(1, _INLIERS).
@@ -26,7 +26,7 @@ MASKING = 64
 #: Among fewer rows than this a real peak looks like a blunder, so the odds fall.
 _FEW = 25
 _MEDIAN_SIZE = 0.6745  # Of a standard normal.
-_ROUNDS = 6
+_ROUNDS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,14 +73,17 @@ class Outliers(Learnable):
 
     @classmethod
     def propose(cls, trial: Trial, assumed: bool) -> Sequence[Trial]:
+        if not assumed and _mostly_one_value(trial.observed.y):
+            return []
         observed, starts = trial.observed, [_robust_distances(trial) > _SUSPECT]
         if len(observed) <= MASKING and observed.correlation is None:
             rows = observed.with_spread(trial.sigma)
             starts += best_deletions(rows, max(trial.highest, 1), 3)
         else:
             starts.append(starts[0] | (trial.doubt**2 > 0.5))
+            starts += [_off_the_median(observed)] if observed.x.shape[1] == 1 else []
         seen: set[bytes] = set()
-        found = [each for start in starts if (each := _settle(trial, start, seen)) is not None]
+        found = [each for start in starts for each in _settle(trial, start, seen)]
         if assumed and not found:
             return [trial.having(cls(0.0, np.empty(0, int)))]
         return sorted(found, key=lambda each: each.log_posterior)[-1:]
@@ -92,6 +95,8 @@ def blunders(estimate: Estimate, rows: Rows, count: int, known: int = 0) -> Inte
     They belong to data of `count` rows, which have `known` other blunders.
     """
     rows, suspects = rows.uncorrelated, []
+    if _mostly_one_value(rows.y[spread_sample(len(rows), min(len(rows), 1000))]):
+        return np.empty(0, int)
     even = not estimate.noise.parts and rows.precision is None
     for block in blocks(len(rows), 2**16):
         part = rows[block]
@@ -105,27 +110,43 @@ def blunders(estimate: Estimate, rows: Rows, count: int, known: int = 0) -> Inte
     return far.labels[_most_probable(gains, count, known)]
 
 
-def _settle(trial: Trial, suspects: Mask, seen: set[bytes]) -> Trial | None:
-    """Leave the suspects out, judge every row by the rest, and repeat until that is stable."""
-    labels, lead, last = trial.observed.labels, trial, None
+def _settle(trial: Trial, suspects: Mask, seen: set[bytes]) -> Iterator[Trial]:
+    """Leave the suspects out, judge every row by the rest, and repeat until that is stable.
+
+    Yields each fit all of whose suspects are found to be blunders.
+    """
+    labels, shape = trial.observed.labels, trial.noise.shape
     for _ in range(_ROUNDS):
         if suspects.tobytes() in seen or not 0 < suspects.sum() <= max(len(labels) // 4, 1):
-            break
+            return
         seen.add(suspects.tobytes())
         trial = trial.having(Outliers(0.0, labels[suspects]))
         errors, doubt = _left_out(trial)
-        found = _most_probable(
-            _log_ratio(trial.estimate, errors, doubt, lead.noise.shape), len(labels)
-        )
+        found = _most_probable(_log_ratio(trial.estimate, errors, doubt, shape), len(labels))
         found &= ~_features(trial, found, errors * trial.sigma)
-        if (found | suspects == found).all():
+        if found[suspects].all():
             weight = blunder_log_density(errors[suspects], trial.sigma[suspects]).sum()
             weight += _log_prior(int(suspects.sum()), len(labels))
-            last = trial.reweighed(Outliers(float(weight), labels[suspects]))
-        # Those that hid behind the last suspects stand out by a robust scale first.
-        hidden = _robust_distances(trial) > _NEAREST
-        suspects = found if (found | hidden).tobytes() in seen else found | hidden
-    return last
+            yield trial.reweighed(Outliers(float(weight), labels[suspects]))
+        # Blunders that hide each other stand out by a robust scale first.
+        stable = (found == suspects).all()
+        suspects = found | (_robust_distances(trial) > _NEAREST) if stable else found
+
+
+def _mostly_one_value(y: Array) -> bool:
+    """As in daily rainfall, where the other values are the events, unless they are one or two."""
+    return 2 < np.count_nonzero(y != np.median(y)) < len(y) / 2
+
+
+def _off_the_median(rows: Rows) -> Mask:
+    """The rows far from a wide running median, which no burst of blunders can bend."""
+    from scipy.ndimage import median_filter
+
+    order = np.argsort(rows.x[:, 0], kind="stable")
+    misses = np.empty(len(rows))
+    misses[order] = rows.y[order] - median_filter(rows.y[order], len(rows) // 4 | 1, mode="nearest")
+    sizes = np.abs(misses * rows.weight)
+    return np.asarray(sizes > 2 * _NEAREST * np.quantile(sizes, 0.75))
 
 
 def _features(trial: Trial, far: Mask, misses: Array) -> Mask:

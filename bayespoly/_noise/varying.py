@@ -98,9 +98,10 @@ class Varying(Learnable):
             statistics = np.square(waves).cumsum(axis=0) / variance
             chances = special.chdtrc([[1], [4]], statistics[[0, 3]]) * [[1], [2]]
             least = np.minimum(least, chances.min(axis=0))
+        learnt = not residuals.known  # A stated σ gives way to an excess first.
         # The more rows there are, the more it takes for the evidence to follow a hint.
         level = np.clip(2 / residuals.count, 0.005, 0.08)
-        return np.asarray((least * len(variables) < level) & (residuals.dof >= 6))
+        return np.asarray((least * len(variables) < level) & (residuals.dof >= 6) & learnt)
 
     @classmethod
     def propose(cls, trial: Trial, assumed: bool) -> Sequence[Trial]:

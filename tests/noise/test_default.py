@@ -142,6 +142,35 @@ def test_a_typo_is_found_where_the_curve_could_bend_to_meet_it(n, row):
     assert (fit.degree, fit.outliers().tolist()) == (1, [row])
 
 
+def test_a_burst_of_stuck_readings_is_discounted():
+    x = np.linspace(0, 1, 400)
+    y = np.sin(5 * x) + np.random.default_rng(0).normal(0, 0.05, 400)
+    y[130:155] = 5
+    assert bp.fit(x, y).outliers().tolist() == list(range(130, 155))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_very_heavy_tails_do_not_spoil_the_curve(seed):
+    x = np.linspace(0, 1, 400)
+    fit = bp.fit(x, np.sin(5 * x) + 0.05 * np.random.default_rng(seed).standard_cauchy(400))
+    assert np.std(fit.predict(x) - np.sin(5 * x)) < 0.03
+
+
+def test_rare_events_among_zeros_are_no_outliers():
+    rng = np.random.default_rng(0)
+    x, y = np.arange(400.0), (rng.random(400) < 0.15) * rng.exponential(1, 400)
+    fit = bp.fit(x, y)
+    assert not len(fit.outliers())
+    assert held(fit.band(200), 0.15)
+
+
+def test_a_typo_beside_a_sigma_that_is_too_small():
+    x, y = wave(60)
+    y[7] += 3
+    fit = bp.fit(x, y, sigma=0.03)
+    assert (fit.noise_model.parts, fit.outliers().tolist()) == (("outliers", "excess"), [7])
+
+
 def test_outliers_are_named_by_the_users_rows():
     x, y = wave(100)
     y[[3, 10]], y[40] = np.nan, 9
