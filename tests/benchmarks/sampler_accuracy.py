@@ -53,7 +53,7 @@ def against_outliers(seeds=20):
         truth = 20 * (x - 0.1) * (x - 0.5) * (x - 0.8)
         y = truth + rng.normal(0, 0.1, 100)
         y[:10] += rng.choice([-1, 1], 10) * rng.uniform(2, 5, 10)
-        fits = sample(x, y, likelihood="student"), bp.fit(x, y)
+        fits = sample(x, y, likelihood="student"), bp.fit(x, y, noise="plain")
         robust, normal = (np.linalg.norm(fit.predict(x) - truth) for fit in fits)
         ratios.append(robust / normal)
     print(f"\n10% outliers, Student-t error over normal error: {np.sort(ratios).round(2)}")
@@ -68,7 +68,7 @@ def on_real_data():
     x, y = real("lidar").to_numpy().T
     left = x < (x.min() + x.max()) / 2
     for noise_degree in range(3):
-        fit = sample(x, y, noise_degree=noise_degree)
+        fit = sample(x, y, noise="plain", noise_degree=noise_degree)
         lower, upper = fit.band(x, of="observation")
         inside = (lower < y) & (y < upper)
         print(
