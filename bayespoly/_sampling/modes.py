@@ -75,7 +75,8 @@ class LaplaceMixture:
     @classmethod
     def of(cls, spec: Specification, degree: int, earlier: Mask | None) -> "LaplaceMixture":
         """The heaviest of those found from each start. `earlier` are another degree's inliers."""
-        guesses = guess_inliers(spec, degree, earlier) if spec.student else [None]
+        design = spec.design.up_to(degree)
+        guesses = guess_inliers(spec.rows, design, earlier) if spec.student else [None]
         found: list[LaplaceMixture] = []
         peaks: list[float] = []
         for inliers in guesses:

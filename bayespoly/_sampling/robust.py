@@ -9,9 +9,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from bayespoly._noise.rows import Rows
 from bayespoly._numerics.qr import triangle
-from bayespoly._sampling.specification import Specification
-from bayespoly._sampling.target import FARTHEST
+from bayespoly._terms.design import Design
 from bayespoly._types import Array, Mask
 
 _SUBSETS, _SEARCHED_ROWS, _GUESSES = 150, 400, 3
@@ -19,15 +19,17 @@ _SUBSETS, _SEARCHED_ROWS, _GUESSES = 150, 400, 3
 _FAR = 5.0
 #: The scale of the residuals where they are all zero.
 _TINY = 1e-80
+#: Farther outliers are moved to this many units away, so that their squares stay finite.
+FARTHEST = 1e60
 
 
-def guess_inliers(spec: Specification, degree: int, earlier: Mask | None) -> list[Mask]:
-    """Several unlike sets of inliers. `earlier` is one that suited another degree."""
-    x, y = spec.rows.x, spec.rows.y - np.median(spec.rows.y)
+def guess_inliers(data: Rows, design: Design, earlier: Mask | None = None) -> list[Mask]:
+    """Several unlike sets of inliers, the likeliest first. `earlier` suited another degree."""
+    x, y = data.x, data.y - np.median(data.y)
     with np.errstate(over="ignore"):
         y = np.clip(y / (np.median(np.abs(y)) or np.abs(y).max() or 1), -FARTHEST, FARTHEST)
-    matrix = spec.factor.design.up_to(degree).matrix(x)
-    matrix, y = matrix * spec.rows.weight[:, None], y * spec.rows.weight
+    matrix = design.matrix(x)
+    matrix, y = matrix * data.weight[:, None], y * data.weight
     (count, size), everything = matrix.shape, np.ones(len(y), dtype=bool)
     if count < size + 3:
         return [everything]

@@ -28,6 +28,7 @@ from bayespoly._noise.skewed import Skewed
 from bayespoly._noise.varying import Varying
 from bayespoly._posterior.pointwise import Nodes
 from bayespoly._posterior.true_x import NODE_WEIGHTS, nodes_of
+from bayespoly._sampling.robust import guess_inliers
 from bayespoly._terms.design import Design
 from bayespoly._types import Integers, Mask
 
@@ -183,6 +184,8 @@ class Specification:
         noise, sampled = self.closed_form.noise, set(self._sampled_parts)
         if self.model.noise is None and any(self._requested) and self.resolution:
             noise = self._with_shared_rounding(noise)
+        if self.student and self.model.noise is None and Varying.name in noise.names:
+            sampled |= {Varying.name} - set(self._noise_of_inliers(self.closed_form.design).names)
         # Averaging or filtering would spread a blunder over rows that a Student-t cannot part.
         if {Shared.name, Correlated.name} & set(noise.names):
             sampled.discard(Outliers.name)
@@ -193,6 +196,14 @@ class Specification:
         """The parts of the noise that the sampled model describes, each with its argument."""
         parts = dict.fromkeys([Outliers.name, Skewed.name] * self.student, "likelihood='student'")
         return parts | dict.fromkeys([Varying.name] * bool(self.noise_degree), "noise_degree")
+
+    def _noise_of_inliers(self, design: Design) -> Noise:
+        """A run of outliers can pass for noise that varies, but not once it is left out."""
+        inliers = self.data.only(guess_inliers(Rows.of(self.data), design)[0])
+        inliers = replace(inliers, noise=inliers.noise.renormalised())
+        return solve_observations(
+            inliers, replace(self.model.free(design.inputs), noise=None)
+        ).noise
 
     def _with_shared_rounding(self, noise: Noise) -> Noise:
         """Repeats that agree more closely than their rounding errors could must share those."""

@@ -11,13 +11,12 @@ from bayespoly._engine.problem import Problem
 from bayespoly._engine.solver import Cells, solve
 from bayespoly._numerics.qr import triangle
 from bayespoly._posterior.contract import Sample
+from bayespoly._sampling.robust import FARTHEST
 from bayespoly._sampling.specification import Specification
 from bayespoly._types import Array, Mask
 
 #: The degrees of freedom, less 1, have the prior Gamma(DOF_SHAPE, DOF_RATE).
 DOF_SHAPE, DOF_RATE = 2.0, 0.1
-#: Farther outliers are moved to this many units away, so that their squares stay finite.
-FARTHEST = 1e60
 #: A priori, a Chebyshev term of degree k in the log noise is normal with this spread over k.
 _SHAPE_SPREAD = 1.0
 
