@@ -129,7 +129,7 @@ def plausible_candidates(families: Sequence[Family], selection: Selection) -> li
 
 def _normalised(logs: Array) -> Array:
     """Summed in rising order, so that the families' order changes no digit."""
-    return np.exp(logs - np.logaddexp.reduce(np.sort(logs, axis=0)))
+    return np.asarray(np.exp(logs - np.logaddexp.reduce(np.sort(logs, axis=0))))
 
 
 def _log_joint(families: Sequence[Family], degrees: list[int]) -> Array:

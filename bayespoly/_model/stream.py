@@ -16,6 +16,7 @@ from bayespoly._model.model import Model
 from bayespoly._model.pilot import Memory, pilot_of
 from bayespoly._model.search import estimate_of
 from bayespoly._model.state import State
+from bayespoly._noise.learning import Estimate
 from bayespoly._noise.noise import Noise
 from bayespoly._noise.outliers import Outliers
 from bayespoly._noise.rows import Rows
@@ -112,12 +113,7 @@ def updated(state: State, x: Data, y: Data, missing: Any, **given: Data) -> Stat
     if len(model.through):
         model = replace(model, through=model.through + np.append(shift, 0))
     rows = Rows.of(data).moved(days_between_origins(variables, data.variables), state.seen)
-    memory = state.memory
-    if memory is None and model.noise != () and (held := state.data) is not None:
-        memory = (
-            Memory.of(Rows.of(held), state.noise.discounted) if held.noise.root is None else None
-        )
-    old = Stream(state.variables, state.noise, state.factor, memory).counted_as(variables)
+    old = Stream(state.variables, state.noise, state.factor, _memory(state)).counted_as(variables)
     noise, probability, recent = Noise.as_stated(data.noise), state.noise_probability, None
     count, known = state.count + len(rows), len(state.noise.discounted)
 
@@ -133,14 +129,26 @@ def updated(state: State, x: Data, y: Data, missing: Any, **given: Data) -> Stat
             learnt = learn(Rows.joined([earlier, recent, pilot_of(rows)]), noise, model, variables)
             noise = extended(learnt.best.estimate, rows, model, count, known)
             old, probability = _rescaled(old, noise, learnt.best.rows.known), learnt.probability
-    elif model.noise != ():  # With no rows to learn from, the noise model carries over.
+    elif model.noise != ():
         estimate = estimate_of(state.posterior, state.design.shifted(shift), old.noise, 0.0)
-        carried = extended(estimate, rows, model, count, known)
-        if len(carried.discounted) > max(len(rows) / 4, 2):  # Then it is the curve that is off.
-            carried = carried.without(Outliers.name)
-        noise = replace(carried, stated=noise.stated)
+        noise = replace(_carried_over(estimate, rows, model, count), stated=noise.stated)
     new = Stream.of(variables, rows, noise, model.without_through(), recent)
     return replace(old.merge(new).solve(model, probability, seen, count), method=method)
+
+
+def _memory(state: State) -> Memory | None:
+    """The rows from which the fit's noise can be learnt again."""
+    data = state.data
+    if state.memory or state.model.noise == () or data is None or data.noise.root is not None:
+        return state.memory
+    return Memory.of(Rows.of(data), state.noise.discounted)
+
+
+def _carried_over(estimate: Estimate, rows: Rows, model: Model, count: int) -> Noise:
+    """The noise model of new rows, where no earlier ones are left to learn from."""
+    noise = extended(estimate, rows, model, count, len(estimate.noise.discounted))
+    curve_is_off = len(noise.discounted) > max(len(rows) / 4, 2)
+    return noise.without(Outliers.name) if curve_is_off else noise
 
 
 def _rescaled(old: Stream, noise: Noise, known: bool) -> Stream:

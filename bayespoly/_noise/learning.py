@@ -175,7 +175,7 @@ class Trial(ABC):
         about_mean = (rows.y - np.average(rows.y, weights=weight)) / unit
         about_curve = (rows.y - self.estimate.design.evaluate(rows.x, self.estimate.mean)) / unit
         spare = max(self.residuals.dof[0], 0.5) / max(len(rows) - 1, 1)
-        left = weight @ about_curve**2 / spare / (weight @ about_mean**2 + 1e-300)
+        left = float(weight @ about_curve**2 / spare / (weight @ about_mean**2 + 1e-300))
         return math.log(0.02 + 0.98 * (1 - min(left, 1)) ** 3)
 
     @cached_property

@@ -135,7 +135,7 @@ def _settle(trial: Trial, suspects: Mask, seen: set[bytes]) -> Iterator[Trial]:
 
 def _mostly_one_value(y: Array) -> bool:
     """As in daily rainfall, where the other values are the events, unless they are one or two."""
-    return 2 < np.count_nonzero(y != np.median(y)) < len(y) / 2
+    return 2 < int(np.count_nonzero(y != np.median(y))) < len(y) / 2
 
 
 def _off_the_median(rows: Rows) -> Mask:

@@ -67,18 +67,6 @@ def kernel(
     return decorate
 
 
-def callback(function: Callable[..., Any], signature: Any) -> Any:
-    """What `numba.cfunc(signature, cache=True)` makes of the function: an `address` to call."""
-    with _compiling:
-        from numba.core.ccallback import CFunc
-        from numba.core.sigutils import normalize_signature
-
-        compiled = CFunc(function, normalize_signature(signature), locals={}, options={})
-        _keep_on_disk(compiled, function)
-        compiled.compile()
-        return compiled
-
-
 def in_threads(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
     """The function of each item, in order, on up to NUMBA_NUM_THREADS threads.
 

@@ -8,7 +8,7 @@ import pytest
 
 MODULE = """
 import numpy as np
-from bayespoly._numerics.compiler import callback, kernel, reads
+from bayespoly._numerics.compiler import kernel, reads
 
 @kernel(reads(1))
 def total(values):
@@ -17,10 +17,7 @@ def total(values):
         result += value
     return result
 
-def successor(number):
-    return number + 1
-
-print(total(np.arange(5.0)), callback(successor, "int64(int64)").ctypes(2))
+print(total(np.arange(5.0)))
 """
 FIT = """
 import numpy as np
@@ -59,12 +56,12 @@ def overwritten_in_the_middle(content):
 def test_a_damaged_cache_heals(tmp_path, suffix, damage):
     def loads():
         output = run(tmp_path / "module.py", MODULE, NUMBA_CACHE_DIR=tmp_path, NUMBA_DEBUG_CACHE=1)
-        assert output.endswith("10.0 3\n")
+        assert output.endswith("10.0\n")
         return "data saved" not in output
 
     assert not loads()
     files = list(tmp_path.rglob(f"*.{suffix}"))
-    assert len(files) == 2
+    assert len(files) == 1
     for file in files:
         file.write_bytes(damage(file.read_bytes()))
     assert not loads()
@@ -76,7 +73,7 @@ def test_it_runs_where_no_cache_can_be_written(tmp_path):
     blocked = tmp_path / "__pycache__"
     blocked.touch()
     folders = dict.fromkeys(["NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"], blocked)
-    assert run(tmp_path / "module.py", MODULE, **folders) == "10.0 3\n"
+    assert run(tmp_path / "module.py", MODULE, **folders) == "10.0\n"
     assert not list(tmp_path.rglob("*.nbi"))
 
 
