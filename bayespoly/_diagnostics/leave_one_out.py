@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
+from scipy.linalg import norm
 from scipy.special import logsumexp, softmax
 
 from bayespoly._data.observations import Observations
@@ -55,7 +56,7 @@ def rms_error(state: State, data: Observations, errors: Array) -> float:
     """The root mean square over the rows that count, each weighted by its stated precision."""
     weight = np.ones(len(errors)) if data.noise.precision is None else np.sqrt(data.noise.precision)
     weight[data.rows.searchsorted(state.noise.discounted)] = 0
-    return float(np.hypot.reduce(errors * weight, initial=0) / np.linalg.norm(weight))
+    return float(norm(errors * weight, check_finite=False) / norm(weight))
 
 
 def _exactly(state: State, observed: Rows) -> Predictions:
@@ -140,7 +141,7 @@ class _CellMixture:
     def predictions(self) -> Array:
         """Each row's leverage, error, scale and log density, and the noise of the other rows."""
         result, unit = np.empty((5, len(self.rows))), self.problem.unit[0]
-        for left in self._fits.leave_one_out(self.rows):
+        for left in self._fits.leave_one_out(self.rows, 2**17):
             with np.errstate(divide="ignore", invalid="ignore"):
                 found, fragile = self._downdated(left)
                 for i in np.flatnonzero(fragile):

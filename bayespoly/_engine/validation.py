@@ -90,14 +90,14 @@ class LinearFits:
         parts = self.components @ columns[:, :-1].T
         return self.gather(np.square(parts, out=parts))
 
-    def leave_one_out(self, rows: Rows) -> Iterator[LeftOut]:
+    def leave_one_out(self, rows: Rows, numbers: int = 15_000) -> Iterator[LeftOut]:
         """The fitted rows in blocks, by the identity error = residual / (1 − leverage).
 
         It is Allen's (1974) PRESS residual, and holds for correlated rows once they are isolated.
+        A block's arrays hold about so many `numbers`, unless that leaves too few rows.
         """
-        # Few enough numbers to stay in the cache, unless that leaves too few rows.
         cost = max(*self.components.shape, len(self.curves))
-        size = max(15_000 // cost, min(256, 2**21 // cost))
+        size = max(numbers // cost, min(256, 2**21 // cost))
         for start, part, own in stretches(rows):
             columns, weight = (each[own] for each in part.isolate(columns_of(self.problem, part)))
             index = start + np.arange(len(weight))

@@ -192,10 +192,11 @@ def fit_many(
     model = Model.read(degree, prior, degree_prior, noise)
     table = Table.read(x, Y, sigma, weights, missing, x_per_series)
     fits = _collect(table, model.passing(through, table.shared.variables), progress)
-    if rising := np.count_nonzero(model.still_rising(fits.degree, table.shared.x.shape[1])):
+    inputs = table.shared.x.shape[1]
+    if rising := np.count_nonzero(model.still_rising(fits.degree, inputs)):
         warnings.warn(
             f"For {rising:,} series the evidence is still rising at the highest degree tried by "
-            "default. Pass higher candidates as degree=range(...).",
+            f"default. Pass {model.higher_degrees(0, inputs)} to try more.",
             stacklevel=2,
         )
     if model.noise is None and (discounting := np.count_nonzero(fits.outlier_count)):
