@@ -31,13 +31,17 @@ class NoiseModel:
     @classmethod
     def of(cls, state: State) -> "NoiseModel":
         noise, sizes = state.noise, dict[str, float]()
+        # A curve that interpolates leaves the size of the noise unknown.
+        own, in_y = np.nan, np.nan
+        if state.posterior.dof:
+            own, in_y = state.posterior.noise, state.noise_std
 
         def sigma(x: Array) -> Array:
             spread = noise.spread(x, np.full(len(x), noise.stated.scale))
-            return spread / noise.scale * state.posterior.noise
+            return spread / noise.scale * own
 
         for part in noise.parts:
-            sizes |= part.sizes(sigma, state.noise_std / noise.stated.scale)
+            sizes |= part.sizes(sigma, in_y / noise.stated.scale)
         probability = {name: float(name in noise.names) for name in PARTS}
         clauses = tuple(part.describe(sizes, state.variables.axes) for part in noise.parts)
         return cls(noise.names, probability | dict(state.noise_probability), sizes, clauses)

@@ -122,11 +122,8 @@ def test_an_outlier_among_few_points_is_named_even_if_the_default_keeps_it():
     for seed in range(30):
         x, y, noise = line(20, seed)
         noise[11] = 0.7
-        named += plain(x, y + noise).diagnostics().outliers.tolist() == [11]
-        told = bp.fit(x, y + noise, noise="outliers")
-        assert (11 in told.outliers()) != ("row 11" in " ".join(told.diagnostics().findings)) or (
-            11 not in plain(x, y + noise).diagnostics().outliers
-        )
+        found = plain(x, y + noise).diagnostics().outliers.tolist() == [11]
+        named += found and 11 in bp.fit(x, y + noise, noise="outliers").diagnostics().outliers
     assert named >= 26
 
 

@@ -87,3 +87,10 @@ def test_noise_that_makes_no_sense_is_refused_by_name(fitter):
         fitter(X, SPIKED, noise="shared")
     with pytest.raises(TypeError, match="sigma="):
         fitter(X, SPIKED, noise=0.1)
+
+
+def test_a_curve_through_the_means_of_shared_repeats_interpolates():
+    found = fit(np.repeat([0, 1, 2], 2), [0, 0.2, 1, 1.2, 4, 4.2], 2, noise="shared")
+    assert_allclose(found.coef, [0.1, 0, 1], atol=1e-12)
+    assert "interpolates" in found.summary()
+    assert np.isnan(found.diagnostics().loo_residuals).all()
