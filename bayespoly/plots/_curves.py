@@ -228,8 +228,8 @@ def _draw_data(ax: Axes, ruler: Ruler, held: Points, color: Any = None) -> None:
 
 def _mark_discounted(ax: Axes, ruler: Ruler, held: Points, color: Any = ALERT) -> None:
     x, y = held.data.x[held.discounted, 0], held.data.y[held.discounted]
-    inside = (x >= ruler.lower) & (x <= ruler.upper)
-    mark_discounted(ax, ruler.place(x[inside]), y[inside], color)
+    if (inside := (x >= ruler.lower) & (x <= ruler.upper)).any():
+        mark_discounted(ax, ruler.place(x[inside]), y[inside], color)
 
 
 def _draw_exact_points(ax: Axes, ruler: Ruler, fit: Curve, color: Any) -> None:

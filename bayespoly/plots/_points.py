@@ -57,8 +57,7 @@ def mark_discounted(ax: Axes, x: Array, y: Array, color: Any = ALERT) -> None:
     style = {"color": color, "linestyle": "none", "fillstyle": "none", "markersize": 7, "zorder": 4}
     with framing(ax, ax.dataLim.intervalx, (lower, upper)):
         shown = (y >= lower) & (y <= upper)
-        if len(y):
-            ax.plot(x, y, marker="o", label="discounted" if shown.any() else None, **style)
+        ax.plot(x, y, marker="o", label="discounted" if shown.any() else None, **style)
         for beyond, edge, marker in ((y > upper, upper, "^"), (y < lower, lower, "v")):
             if beyond.any():
                 at = np.full(beyond.sum(), edge)
