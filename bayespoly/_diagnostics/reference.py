@@ -48,13 +48,14 @@ class Reference:
             found = cls(state, rows, design, state.noise if searched else noise)
         if found.noise.shape is None:
             return found._with_furthest_point()
-        if state.noise.shape is not None:
-            return found
-        # A long tail may be a few blunders, if the other rows do not lean.
-        blunders = _learn(rows, data, replace(free, noise=("outliers",)))[1].discounted
-        rival = replace(found, noise=discounting(found.noise.without("skewed"), blunders))
-        rival = rival._with_furthest_point()
-        return rival if abs(rival.regression.skewness()) < 2.4 else found
+        # A long tail may be a few blunders, if the other rows do not lean. A fit that allows for
+        # the tail is told of one at most, and only if they show no sign of it.
+        noise, allowed = found.noise.without("skewed"), state.noise.shape is not None
+        if not allowed:
+            blunders = _learn(rows, data, replace(free, noise=("outliers",)))[1].discounted
+            noise = discounting(noise, blunders)
+        rival = replace(found, noise=noise)._with_furthest_point()
+        return rival if abs(rival.regression.skewness()) < (1 if allowed else 2.4) else found
 
     @property
     def lacking(self) -> list[Part]:
