@@ -31,6 +31,8 @@ from bayespoly._report.centred import Centred
 from bayespoly._report.export import export
 from bayespoly._report.noise import NoiseModel
 from bayespoly._report.summary import Summary, summarise
+from bayespoly._shape.constrained import constrain, drawn, shape_of
+from bayespoly._shape.shapes import ShapeOption, read_shape
 from bayespoly._types import Array, Data, Integers, Missing, Seed
 from bayespoly.priors import Prior
 
@@ -129,7 +131,7 @@ class Fit:
 
     def at_degree(self, degree: int) -> Self:
         """The fit of one of the candidate degrees, as if it had been the only one."""
-        return replace(self, _state=self._state.at_degree(read_whole(degree, "degree")))
+        return replace(self, _state=drawn(self._state.at_degree(read_whole(degree, "degree"))))
 
     def predict(self, x: Data) -> Any:
         """The values of the most probable degree's polynomial, one for each point of `x`."""
@@ -415,6 +417,7 @@ class Fit:
         state = updated(
             self._state, x, y, missing, sigma=sigma, weights=weights, noise_cov=noise_cov
         )
+        state = constrain(state, shape_of(self._state))
         state.warn(since=self._state.seen)
         return replace(self, _state=state)
 
@@ -447,6 +450,7 @@ def fit(
     noise_cov: Data = None,
     x_sigma: Data = None,
     through: Data = None,
+    shape: ShapeOption = None,
     missing: Missing = "raise",
 ) -> Fit:
     """Fit a polynomial in closed form, choosing its degree by the evidence.
@@ -479,6 +483,9 @@ def fit(
         predictions are for exact x. It needs one input, and excludes `noise_cov` and Dask.
     through : list of points, optional
         Points that the curve must pass through, such as `[(0, 0)]`.
+    shape : str or list of str, optional
+        What the curve is known to be over the range of the data: "increasing", "decreasing",
+        "convex", "concave" or "positive". It needs a single input.
     missing : {"raise", "drop"}
         What to do with rows that hold NaN, NaT or `pd.NA`. Masked rows are always dropped.
 
@@ -495,8 +502,10 @@ def fit(
     (2, array([ 1. ,  2. , -0.3]))
     """
     model = Model.read(degree, prior, degree_prior, noise)
+    names = read_shape(shape)
     options = {"sigma": sigma, "weights": weights, "noise_cov": noise_cov, "x_sigma": x_sigma}
     state = solve(x, y, model, through=through, missing=missing, **options)
+    state = constrain(state, names)
     state.warn()
     return Fit(state)
 

@@ -6,6 +6,7 @@ from bayespoly._fit import Fit
 from bayespoly._model.method import Method
 from bayespoly._report import storage
 from bayespoly._sampling.fit import SampledFit, Sampling
+from bayespoly._shape.constrained import Constrained
 from bayespoly.least_squares import DescentFit, RidgeFit, SelectedFit
 from bayespoly.least_squares._descent import Descent
 from bayespoly.least_squares._ordinary import LeastSquares
@@ -15,6 +16,7 @@ from bayespoly.least_squares._select import ByCriterion
 #: Each method of fitting, with the class of its fits.
 _FITS: dict[type[Method], type[Fit]] = {
     Method: Fit,
+    Constrained: Fit,
     ByCriterion: SelectedFit,
     LeastSquares: Fit,
     RidgeRegression: RidgeFit,

@@ -14,6 +14,7 @@ from bayespoly._data.options import Degrees
 from bayespoly._data.units import is_quantity, magnitude_of
 from bayespoly._fit import Fit, fit
 from bayespoly._noise.parts import NoiseOption
+from bayespoly._shape.shapes import ShapeOption
 from bayespoly._types import Array, Data
 from bayespoly.priors import Prior
 
@@ -25,7 +26,7 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
 
     Parameters
     ----------
-    degree, prior, degree_prior, noise, x_sigma, through
+    degree, prior, degree_prior, noise, x_sigma, through, shape
         As for `bp.fit`. For cross-validation, `x_sigma` must be one value.
 
     Attributes
@@ -56,6 +57,7 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
         noise: NoiseOption = None,
         x_sigma: float | None = None,
         through: Data = None,
+        shape: ShapeOption = None,
     ) -> None:
         self.degree = degree
         self.prior = prior
@@ -63,6 +65,7 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
         self.noise = noise
         self.x_sigma = x_sigma
         self.through = through
+        self.shape = shape
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit the data. `sample_weight` holds relative precisions, not counts of repeats."""

@@ -6,7 +6,7 @@ from support.data import ROOT
 #: Each may import only from itself and from those before it.
 LAYERS = [
     "_types", "_numerics", "_data", "_terms", "_noise", "_engine", "_posterior", "priors", "_model",
-    "_questions", "_diagnostics", "_report", "plots", "_fit", "metrics", "least_squares",
+    "_questions", "_shape", "_diagnostics", "_report", "plots", "_fit", "metrics", "least_squares",
     "_sampling", "_many", "_load", "sklearn",
 ]  # fmt: skip
 

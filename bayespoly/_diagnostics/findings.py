@@ -45,7 +45,14 @@ _verdicts: WeakKeyDictionary[State, Verdict] = WeakKeyDictionary()
 
 def findings(state: State) -> tuple[str, ...]:
     """A sentence or two for each contradiction. Without the data, those that were stored."""
-    return state.findings if (data := state.data) is None else verdict(state, data).findings
+    if (data := state.data) is None:
+        return state.findings or _own_warning(state)
+    return verdict(state, data).findings
+
+
+def _own_warning(state: State) -> tuple[str, ...]:
+    """What the method of fitting has found by itself."""
+    return tuple(text for heading, text in state.method.notes.items() if heading == "Warning")
 
 
 def can_check(state: State) -> bool:
@@ -68,7 +75,7 @@ def _check(reference: Reference) -> Verdict:
     # Any of those faults can drag the coefficients away from a sound prior.
     sentences = filter(None, found if any(found) else [_prior_conflict(state)])
     outliers = np.concatenate([state.noise.discounted, *(part.discounted for part in lacking)])
-    return Verdict(tuple(sentences), np.unique(outliers))
+    return Verdict((*_own_warning(state), *sentences), np.unique(outliers))
 
 
 def _matters(reference: Reference, part: Part) -> bool:

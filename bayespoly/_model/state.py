@@ -226,6 +226,8 @@ class State:
                 "the data have a jump, a kink or many cycles, a polynomial is the wrong model.",
                 stacklevel=3,
             )
+        if warning := self.method.notes.get("Warning"):
+            warnings.warn(warning, stacklevel=3)
         discounted = self.noise.discounted
         if self.model.noise is None and len(new := discounted[discounted >= since]):
             what = "an outlier" if len(new) == 1 else "outliers"

@@ -108,7 +108,7 @@ def _findings(state: State) -> Iterator[tuple[str, str]]:
                 "through= out."
             ),
         )
-    for finding in filter(None, [state.method.notes.get("Warning"), *findings(state)]):
+    for finding in findings(state):
         yield "Warning", finding
     if len(discounted := state.noise.discounted):
         rest = " See outliers() for them all." * (len(discounted) > _ROWS_LISTED)
