@@ -41,6 +41,7 @@ def evidence(fit: Fitted, ax: Axes | None = None) -> Axes:
     best, plausible = int(selection.best), selection.plausible
     shown = (values >= np.nanmax(values) - _DEPTH) | plausible
     shown[np.argsort(-values)[:3]] = True
+    shown &= values > -np.inf
     lower, upper = values[shown].min(), values[shown].max()
     lower, upper = lower - 0.1 * (upper - lower) * (not shown.all()), upper + 0.03 * (upper - lower)
     shown |= values >= lower
@@ -86,7 +87,8 @@ def degrees(
     if degrees is None:
         count = _PANELS if axes is None else np.size(axes)
         first = max(min(int(selection.best) - count // 2, len(selection.degrees) - count), 0)
-        degrees = selection.degrees[first : first + count].tolist()
+        possible = selection.log_evidence != -np.inf  # A shape may rule out a degree.
+        degrees = selection.degrees[first:][possible[first:]][:count].tolist()
     fits = [fit.at_degree(degree) for degree in degrees]
     if not fits:
         raise ValueError("degrees is empty. List at least one of the fit's candidates.")

@@ -1,6 +1,7 @@
 import pickle
 
 import dask.array as da
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -160,3 +161,10 @@ def test_impossible_shapes_are_refused(options, message):
 def test_other_ways_in_refuse_it_by_name(way):
     with pytest.raises(TypeError, match="shape"):
         way(X, Y, 2, shape="increasing")
+
+
+def test_the_plots_of_degrees_pass_over_the_constant():
+    fit = bp.fit(X, X + NOISE, range(3), shape="increasing")
+    assert len(np.ravel(bp.plots.degrees(fit))) == 2
+    assert np.isfinite(bp.plots.evidence(fit).get_ylim()).all()
+    plt.close("all")
