@@ -17,6 +17,7 @@ from bayespoly._noise.learning import Estimate, resolution
 from bayespoly._noise.noise import Noise
 from bayespoly._noise.outliers import Outliers, blunder_log_density, blunders
 from bayespoly._noise.rows import Rows
+from bayespoly._noise.shared import Shared, shared_rounding
 from bayespoly._terms.design import Design
 from bayespoly._types import Integers
 
@@ -97,7 +98,9 @@ def learn(rows: Rows, stated: Noise, model: Model, variables: Variables) -> Lear
         first = plain(model if model.screens_itself else free)
         if any(first.hints.values()) and first.model is not free:
             first = plain(free)
-        found = explore(first)
+        # Evidence would rather bend the curve to the steps of the rounding.
+        rounded = any(first.hints.values()) and shared_rounding(rows, step)
+        found = assume(first, [Shared.name]) if rounded else explore(first)
     return Learnt(plausible(found), probabilities(found))
 
 

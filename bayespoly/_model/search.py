@@ -18,6 +18,7 @@ from bayespoly._model.candidates import Family
 from bayespoly._model.model import Model
 from bayespoly._model.selection import PLAUSIBLE_ODDS
 from bayespoly._noise.confounding import swallows_curve
+from bayespoly._noise.excess import Excess
 from bayespoly._noise.learning import Estimate, Residuals, Trial
 from bayespoly._noise.noise import Noise
 from bayespoly._noise.outliers import MASKING, Outliers
@@ -105,7 +106,7 @@ def explore(plain: ClosedTrial) -> list[Versions]:
     extended: list[ClosedTrial] = []
 
     def keep(trials: Sequence[Trial]) -> None:
-        if not trials or _understates(best := (new := Versions.of(trials)).trials[0]):
+        if not trials or _understates(best := (new := Versions.of(trials)).trials[0], plain):
             return
         old = found.get(best.noise.names)
         if old is None or new.log_posterior > old.log_posterior + 0.5:
@@ -193,10 +194,16 @@ def probabilities(found: list[Versions]) -> dict[str, float]:
     return {name: min(float(weights @ [name in names for names in has]), 1.0) for name in PARTS}
 
 
-def _understates(trial: ClosedTrial) -> bool:
+def _understates(trial: ClosedTrial, plain: ClosedTrial) -> bool:
     """Whether a part has only found that the stated σ is generous. That is the user's to say."""
-    observed, kept = trial.observed, trial.place >= 0
+    observed = trial.observed
     if not observed.known or set(trial.noise.names) <= {Outliers.name, Skewed.name}:
         return False
-    misses = (observed.y - trial.fitted)[kept] / observed.spread[kept]
-    return bool(np.mean(misses**2) < 0.5)
+
+    def is_small(fit: Trial) -> bool:
+        misses = ((observed.y - fit.fitted) / observed.spread)[fit.place >= 0]
+        return bool(np.mean(misses**2) < 0.5)
+
+    # Drift can fill a generous σ with a part of the curve, but a smaller σ then does better.
+    rescaled = plain.having(Excess(0.0, 0.0))
+    return is_small(trial) or (is_small(plain) and rescaled.log_posterior > trial.log_posterior)

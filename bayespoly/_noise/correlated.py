@@ -20,6 +20,8 @@ _SHORTEST, _LONGEST = 0.8, 0.2  # In steps of x, and as a share of its range.
 #: How far the log prior falls as the length doubles: a long drift is harder to tell from the curve.
 _DECAY = 0.35
 _FEW = 22
+#: A curve of this many terms can take up the drift, and leave only white noise.
+_WIGGLY = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,10 +140,12 @@ class Correlated(Learnable):
     @classmethod
     def suspected(cls, residuals: Residuals) -> Mask:
         """Admitted freely, correlation would pass for the curve itself. So it must show in what
-        the best curve leaves, and the more clearly the more rows there are to show it."""
+        the best curve leaves, and the more clearly the more rows there are to show it,
+        unless that curve bends often enough to be the drift."""
         hurdle = np.clip(0.24 * np.sqrt(residuals.count), 1.3, 2.6) + math.log(len(residuals.dated))
         eased = hurdle - 0.8 * np.array(residuals.dated)[:, None]
-        return np.asarray((_scores(residuals) > eased).any(axis=0))
+        absorbed = (residuals.count - residuals.dof > _WIGGLY) & (residuals.dof > 2 * _WIGGLY)
+        return np.asarray((_scores(residuals) > eased).any(axis=0) | absorbed)
 
     @classmethod
     def propose(cls, trial: Trial, assumed: bool) -> Sequence[Trial]:
@@ -155,7 +159,13 @@ class Correlated(Learnable):
         shortest = _SHORTEST * float(np.median(np.diff(along)))
         doublings = max(math.log2(_LONGEST * np.ptp(along) / shortest), 0)
         tied = len(along) < len(base.rows)
-        nuggets = [0.125 * tied, 0.5, *[0.875] * (len(base.rows) > 200)]
+        uneven = np.diff(along).min() < shortest * 0.8
+        nuggets = [
+            *[0.0] * (not tied),
+            *[0.125] * int(tied or uneven),
+            0.5,
+            *[0.875] * (len(base.rows) > 200),
+        ]
         grid = list(product(np.arange(0, doublings + 0.5).tolist(), nuggets))
 
         @cache

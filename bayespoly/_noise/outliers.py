@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, permutations
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from bayespoly._noise.learning import Estimate, Learnable, Residuals, Trial, log
 from bayespoly._noise.noise import Shape, log_size_density
 from bayespoly._noise.rows import Rows
 from bayespoly._numerics.arrays import blocks, spread_sample
+from bayespoly._terms.polynomial import Polynomial
 from bayespoly._types import Array, Integers, Mask
 
 #: The share of blunders has the prior Beta(1, _INLIERS).
@@ -123,7 +124,8 @@ def _settle(trial: Trial, suspects: Mask, seen: set[bytes]) -> Iterator[Trial]:
         trial = trial.having(Outliers(0.0, labels[suspects]))
         errors, doubt = _left_out(trial)
         found = _most_probable(_log_ratio(trial.estimate, errors, doubt, shape), len(labels))
-        found &= ~_features(trial, found, errors * trial.sigma)
+        misses = errors * trial.sigma
+        found &= ~(_features(trial, found, misses) | _steep_ends(trial, misses))
         if found[suspects].all():
             weight = blunder_log_density(errors[suspects], trial.sigma[suspects]).sum()
             weight += _log_prior(int(suspects.sum()), len(labels))
@@ -142,15 +144,18 @@ def _off_the_median(rows: Rows) -> Mask:
     """The rows far from a wide running median, which no burst of blunders can bend."""
     from scipy.ndimage import median_filter
 
-    order = np.argsort(rows.x[:, 0], kind="stable")
-    misses = np.empty(len(rows))
-    misses[order] = rows.y[order] - median_filter(rows.y[order], len(rows) // 4 | 1, mode="nearest")
+    order, width = np.argsort(rows.x[:, 0], kind="stable"), len(rows) // 4 | 1
+    # On a slope the running median is the row's own value, so the trend goes first.
+    cubic = Polynomial.spanning(rows.x, 3).matrix(rows.x[order])
+    smooth = median_filter(rows.y[order], width, mode="nearest")
+    level, misses = rows.y[order] - cubic @ np.linalg.lstsq(cubic, smooth)[0], np.empty(len(rows))
+    misses[order] = level - median_filter(level, width, mode="nearest")
     sizes = np.abs(misses * rows.weight)
-    return np.asarray(sizes > 2 * _NEAREST * np.quantile(sizes, 0.75))
+    return np.asarray(sizes > _NEAREST * np.quantile(sizes, 0.75))
 
 
 def _features(trial: Trial, far: Mask, misses: Array) -> Mask:
-    """The far rows that are a part of the curve, such as a narrow peak or a steep start.
+    """The far rows that are a part of the curve, such as a narrow peak.
 
     They are neighbours whose misses swell and fade in turn, which blunders' do only by chance.
     """
@@ -170,6 +175,24 @@ def _features(trial: Trial, far: Mask, misses: Array) -> Mask:
         )
         features[run] = one_hump and np.abs(misses[run]).min() < sizes.max() / 2
     return features
+
+
+def _steep_ends(trial: Trial, misses: Array) -> Mask:
+    """The end rows that carry on a steepening curve, as at the start of a root or a logarithm.
+
+    No polynomial through the other rows foresees such a turn, so the miss is the polynomial's.
+    """
+    x, steep = trial.observed.x, np.zeros(len(misses), bool)
+    if x.shape[1] > 1:
+        return steep
+    for end, other in permutations((x.min(), x.max())):
+        places = end + (other - end) * np.array([[0], [0.01], [0.1], [0.11]])
+        values = trial.estimate.design.evaluate(places, trial.estimate.mean)
+        # What the curve would rise, outwards, in a tenth of the range.
+        rise, before = 10 * (values[::2] - values[1::2])
+        if abs(rise) > max(1.5 * abs(before), np.ptp(trial.fitted) / 10):
+            steep |= (x[:, 0] == end) & (misses * np.sign(rise) > 0) & (np.abs(misses) < abs(rise))
+    return steep
 
 
 def _left_out(trial: Trial) -> tuple[Array, Array]:

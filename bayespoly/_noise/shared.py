@@ -109,6 +109,15 @@ class Shared(Learnable):
         return [trial.having(cls(float(weight), float(share), floor))]
 
 
+def shared_rounding(rows: Rows, step: float) -> Shared | None:
+    """Repeats that agree more closely than independent rounding errors would must share those."""
+    level, error = levels(rows.x), step / math.sqrt(12)
+    if not (step and 3 <= level.max() + 1 <= len(rows) / 2) or rows.correlation is not None:
+        return None
+    within = (_scatter(rows, level, rows.pooled(level), 0.0) / error) ** 2
+    return Shared(0.0, 1 / (1 + within), error) if within < 1.2 else None
+
+
 def levels(x: Array) -> Integers:
     """A number for each row, which rows share if their x differ by no more than a trace."""
     level = np.zeros(len(x), np.intp)

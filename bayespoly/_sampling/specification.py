@@ -23,7 +23,7 @@ from bayespoly._noise.negligible import Negligible
 from bayespoly._noise.noise import Noise
 from bayespoly._noise.outliers import Outliers
 from bayespoly._noise.rows import Rows
-from bayespoly._noise.shared import Shared, levels
+from bayespoly._noise.shared import Shared, shared_rounding
 from bayespoly._noise.skewed import Skewed
 from bayespoly._noise.varying import Varying
 from bayespoly._posterior.pointwise import Nodes
@@ -182,8 +182,10 @@ class Specification:
         if self.closed_form is None:
             return Noise.as_stated(self.data.noise)
         noise, sampled = self.closed_form.noise, set(self._sampled_parts)
-        if self.model.noise is None and any(self._requested) and self.resolution:
-            noise = self._with_shared_rounding(noise)
+        if self.model.noise is None and any(self._requested):
+            rounding = shared_rounding(Rows.of(self.data), self.resolution)
+            if rounding and rounding.share > noise.shared:
+                noise = noise.without(Skewed.name).having(rounding)
         if self.student and self.model.noise is None and Varying.name in noise.names:
             sampled |= {Varying.name} - set(self._noise_of_inliers(self.closed_form.design).names)
         # Averaging or filtering would spread a blunder over rows that a Student-t cannot part.
@@ -204,17 +206,6 @@ class Specification:
         return solve_observations(
             inliers, replace(self.model.free(design.inputs), noise=None)
         ).noise
-
-    def _with_shared_rounding(self, noise: Noise) -> Noise:
-        """Repeats that agree more closely than their rounding errors could must share those."""
-        rows, level = Rows.of(self.data), levels(self.data.x)
-        means, error = rows.pooled(level), self.resolution / np.sqrt(12)
-        if not 3 <= len(means) <= len(rows) / 2:
-            return noise
-        within = np.square((rows.y - means.y[level]) / error).sum() / (len(rows) - len(means))
-        if within >= 1 or (share := float(1 / (1 + within))) <= noise.shared:
-            return noise
-        return noise.without(Skewed.name).having(Shared(0.0, share, float(error)))
 
     def _check_size(self) -> None:
         """Refuse a model that is too large, before anything is computed from the data."""

@@ -293,3 +293,39 @@ def test_held_out_points_are_better_predicted(reference, name, columns):
     plain_error, plain_density = noise_study.held_out(lambda *xy: bp.fit(*xy, noise="plain"), x, y)
     assert density > plain_density
     assert error < 1.05 * plain_error
+
+
+@pytest.mark.filterwarnings("ignore:The fit discounts")
+@pytest.mark.parametrize("start", [9, 23, 44, 70])
+def test_a_run_of_offset_readings_on_a_slope_is_discounted(start):
+    x = np.linspace(0, 10, 100)
+    y = 1 + 2 * x + np.random.default_rng(start).normal(0, 0.3, 100)
+    y[start : start + 10] += 5
+    fit = bp.fit(x, y)
+    assert (fit.degree, list(fit.outliers())) == (1, list(range(start, start + 10)))
+
+
+def test_drift_is_found_where_the_steps_in_x_are_uneven():
+    held = []
+    for seed in range(100, 130):
+        rng = np.random.default_rng(seed)
+        x = np.arange(120) + rng.normal(0, 0.25, 120)
+        lower, upper = bp.fit(x, x / 10 + noise_study.autoregressive(0.8)(x, rng)).band(x)
+        held.append((lower < x / 10) & (x / 10 < upper))
+    assert np.mean(held) > 0.9
+
+
+@pytest.mark.parametrize("slope", [0.83, 0.86, 1.16, 2.12])
+def test_repeats_that_agree_within_their_rounding_share_it(slope):
+    x = np.repeat(np.arange(10.0), 20)
+    y = np.round(0.3 + slope * x + np.random.default_rng(0).normal(0, 0.1, 200))
+    fit = bp.fit(x, y)
+    assert (fit.degree, fit.noise_model.parts) == (1, ("shared",))
+
+
+@pytest.mark.parametrize("curve", [np.sqrt, lambda x: x / (x + 0.05), lambda x: 0.05 / (x + 0.05)])
+def test_the_first_point_of_a_steep_start_is_no_outlier(curve):
+    x = np.linspace(0, 1, 30)
+    for seed in range(5):
+        fit = bp.fit(x, curve(x) + np.random.default_rng(seed).normal(0, 0.003, 30))
+        assert abs(fit.predict(0.0) - curve(0.0)) < 0.03
