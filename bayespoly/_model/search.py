@@ -206,4 +206,5 @@ def _understates(trial: ClosedTrial, plain: ClosedTrial) -> bool:
 
     # Drift can fill a generous σ with a part of the curve, but a smaller σ then does better.
     rescaled = plain.having(Excess(0.0, 0.0))
-    return is_small(trial) or (is_small(plain) and rescaled.log_posterior > trial.log_posterior)
+    generous = is_small(plain) and is_small(rescaled)
+    return is_small(trial) or (generous and rescaled.log_posterior > trial.log_posterior)
