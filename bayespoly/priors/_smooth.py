@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from bayespoly._engine.conditioned import Conditioned
 from bayespoly._engine.problem import Problem, TooFewPoints
@@ -26,8 +27,10 @@ _LEVEL_SCALE = 1.5
 #: That of a line, by the number of points. It has only its slope to tell the level by, so on few
 #: points a narrow prior would pass a part of that slope off as noise.
 _LINE_SCALES = (10, 12), (4.5, _LEVEL_SCALE)
-#: The odds of a bent curve that leaves no point to spare.
+#: The odds of a bent curve that leaves no point to spare, and that a lower degree beats.
 _INTERPOLATING_ODDS = 0.05
+#: The probability that such a lower degree needs. Where none has it, the data are undecided.
+_CLEAR_SHARE = 0.25
 #: The odds of a cell that holds the last coefficient too close to zero for the data to see it.
 _UNSEEN_ODDS = 1e-3
 #: The error in the log evidence at which no more levels are solved.
@@ -62,7 +65,7 @@ class Smooth(Prior):
         levels = len(LEVELS) if _resolved(problem, sizes).all() else _safe_levels(count)
         falls = _falls(problem, grid, sizes, [count])[0]
         log_weights = _truncated_prior(levels, count, (degree,), tuple(falls))[0]
-        log_weights = log_weights + _log_odds(problem, sizes, np.array([count]))[0]
+        log_weights = log_weights + _log_odds(problem, np.array([degree]))[0]
         return WeightedCells(problem, grid[: levels * decays], log_weights, decays)
 
     @staticmethod
@@ -119,6 +122,12 @@ class _Weighed(NamedTuple):
 
 
 def _weigh(problem: Problem, degrees: Integers) -> _Weighed:
+    found = _summed(problem, degrees)
+    odds = _log_odds(problem, degrees, found.log_evidence)
+    return found._replace(log_evidence=found.log_evidence + odds)
+
+
+def _summed(problem: Problem, degrees: Integers) -> _Weighed:
     """Sum the evidence of each (series, degree) over the cells.
 
     Once the prior is so wide that it is flat, each further level lowers the evidence by a known
@@ -160,7 +169,6 @@ def _weigh(problem: Problem, degrees: Integers) -> _Weighed:
         error = (weights[..., -decays:] * abs(fall - falls[..., None])).max()
         if levels == len(LEVELS) or error < _TOLERANCE:
             total = largest[..., 0] + np.log(weights.sum(axis=2))
-            total += _log_odds(problem, sizes, problem.count)
             return _Weighed(grid[: levels * decays], weights, squares, total)
         # An error that is not yet small will take many more levels to shrink.
         start, levels = levels, min(levels + (5 if error < 1e-4 else 25), len(LEVELS))
@@ -168,15 +176,24 @@ def _weigh(problem: Problem, degrees: Integers) -> _Weighed:
         evidence, squares = (np.concatenate(both, axis=2) for both in more)
 
 
-def _log_odds(problem: Problem, sizes: Integers, counts: Array) -> Array:
-    """The log prior odds of each (count, size), which are even unless the curve interpolates.
+def _log_odds(problem: Problem, degrees: Integers, evidence: Array | None = None) -> Array:
+    """The log odds of each (series, degree), which are even unless it merely interpolates.
 
-    With the noise unknown, such a curve fits any data, so no data would make it implausible.
-    With several inputs, more terms than points are usual, and are left to the decay.
+    With the noise unknown, a curve with no point to spare fits any data, so no data would make it
+    implausible. It is marked down if a lower degree clearly leads. With several inputs, more terms
+    than points are usual. `evidence` is that of the `degrees`, if it is at hand.
     """
-    unchecked = problem.noise is None and problem.design.inputs == 1
-    interpolates = (sizes >= counts[:, None]) & (sizes > problem.sizes(1))
-    return np.asarray(interpolates * (unchecked * math.log(_INTERPOLATING_ODDS)))
+    sizes, count = problem.sizes(degrees), problem.count[:, None]
+    interpolates = (sizes >= count) & (sizes > problem.sizes(1))
+    if problem.noise is not None or problem.design.inputs > 1 or not interpolates.any():
+        return np.zeros(interpolates.shape)
+    every = np.arange(problem.lowest_degree, problem.design.degree + 1)
+    if evidence is None or not np.array_equal(degrees, every):
+        evidence = _summed(problem, every).log_evidence
+    joint = np.where(problem.sizes(every) <= count, evidence - np.log1p(every), -np.inf)
+    beaten = problem.sizes(every[joint.argmax(axis=1)])[:, None] < count
+    beaten &= softmax(joint, axis=1).max(axis=1, keepdims=True) > _CLEAR_SHARE
+    return np.asarray((interpolates & beaten) * math.log(_INTERPOLATING_ODDS))
 
 
 def _falls(problem: Problem, grid: Cells, sizes: Integers, counts: list[float]) -> Array:

@@ -60,3 +60,10 @@ def test_many_series_and_updates_agree_with_one_fit(count):
         if count > 2:
             updated = bp.fit(x[:2], y[:2], noise="plain").update(x[2:], y[2:])
             assert_allclose(updated.band(x), fit.band(x), rtol=1e-5)
+
+
+def test_an_interpolating_degree_has_the_same_evidence_alone_and_among_others():
+    x = np.linspace(0, 1, 6)
+    for y in (x + 0.03 * np.cos(40 * x), np.exp(4 * x)):
+        together = bp.fit(x, y, noise="plain").selection.log_evidence[-1]
+        assert_allclose(bp.fit(x, y, 5, noise="plain").log_evidence, together, atol=1e-6)

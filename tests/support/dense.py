@@ -49,9 +49,9 @@ def smooth(x, y, degree, weights=None, sigma=None, prior_count=None):
         scales.append(variance * inverse)
         variances.append(variance)
     share = np.exp(logs - logsumexp(logs))
-    central, interpolates = share, False
+    central = share
     if sigma is None and degree:
-        variances, interpolates = np.array(variances), degree >= max(n - 1, 2)
+        variances = np.array(variances)
         size = min(max(min(n - 1, n // 2 + 2), 2), degree + 1)
         columns, spare = root[:, None] * design[:, :size], max(n - size, 1)
         residuals = root * y - columns @ np.linalg.lstsq(columns, root * y)[0]
@@ -64,7 +64,7 @@ def smooth(x, y, degree, weights=None, sigma=None, prior_count=None):
     between = (means - mean).T * share @ (means - mean)
     scale = np.tensordot(share, scales, 1) + between * (1 if sigma is not None else 1 - 2 / (n - 1))
     return SimpleNamespace(
-        log_evidence=logsumexp(logs) + np.log(0.05) * interpolates,
+        log_evidence=logsumexp(logs),
         mean=mean,
         curve_scale=np.sqrt(np.einsum("ij,jk,ik->i", design, scale, design)),
         noise=np.sqrt(share @ variances),
