@@ -12,6 +12,7 @@ from bayespoly._questions.calculus import Derivative
 from bayespoly._questions.detection import DetectionLimits
 from bayespoly._questions.extremum import Extremum, Position
 from bayespoly._questions.inverse import Branch, Inverse
+from bayespoly._questions.stationary import Stationary
 from bayespoly._report.centred import Centred
 from bayespoly._report.noise import NoiseModel
 from bayespoly._report.summary import Summary
@@ -40,6 +41,7 @@ __all__ = [
     "Position",
     "SampledFit",
     "Selection",
+    "Stationary",
     "Summary",
     "compare",
     "fit",

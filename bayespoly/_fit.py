@@ -1,6 +1,7 @@
 """`fit`, and the object that every method of fitting returns."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -14,6 +15,7 @@ from bayespoly._model.chunks import solve_chunks
 from bayespoly._model.errors_in_x import solve_observations
 from bayespoly._model.model import Model
 from bayespoly._model.selection import Selection
+from bayespoly._model.slices import hold
 from bayespoly._model.state import State
 from bayespoly._model.stream import updated
 from bayespoly._noise.parts import NoiseOption
@@ -26,6 +28,8 @@ from bayespoly._questions.draws import DRAWS
 from bayespoly._questions.extremum import Extremum
 from bayespoly._questions.inverse import Inverse, inverse
 from bayespoly._questions.observation import noise_size, observation_band, predictive
+from bayespoly._questions.sobol import sobol
+from bayespoly._questions.stationary import Stationary, stationary
 from bayespoly._report import storage
 from bayespoly._report.centred import Centred
 from bayespoly._report.export import export
@@ -38,6 +42,7 @@ from bayespoly.priors import Prior
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -240,7 +245,8 @@ class Fit:
         ----------
         bounds : (lower, upper), optional
             Where to look; by default, and for an end that is None, as far as the data reach. With
-            several inputs, one pair for each, or a dict of pairs by name.
+            several inputs, one pair for each, or a dict of pairs by name. The search then stays
+            in the ellipsoid that holds the data, unless the bounds pass them or name every input.
         draws : int
             How many curves to draw from the posterior.
         seed : int or Generator, optional
@@ -264,6 +270,42 @@ class Fit:
     def minimum(self, bounds: Data = None, *, draws: int = DRAWS, seed: Seed = None) -> Extremum:
         """The lowest point of the curve. See `maximum` for the arguments and the result."""
         return extremum.extremum(self._state, -1, bounds, draws, seed)
+
+    def stationary(self, *, draws: int = DRAWS, seed: Seed = None) -> Stationary:
+        """The point where the curve is level in every input, and whether it is a peak or a saddle.
+
+        `draws` and `seed` are as for `maximum`.
+
+        Returns
+        -------
+        Stationary
+            The distributions `x` and `y`, the `eigenvalues` and `axes`, and `probability` by kind.
+        """
+        return stationary(self._state, draws, seed)
+
+    def sobol(self, level: float = 0.95, *, draws: int = DRAWS, seed: Seed = None) -> "DataFrame":
+        """Sobol's indices, for inputs that are independent and uniform over the data's box.
+
+        `draws` and `seed` are as for `maximum`, and affect only the intervals.
+
+        Returns
+        -------
+        DataFrame
+            A row for each input. `first` is the share of the curve's variance that the input
+            explains alone, and `total` adds its interactions. `first_lower`, `first_upper`,
+            `total_lower` and `total_upper` are their intervals of probability `level`.
+        """
+        return sobol(self._state, level, draws, seed)
+
+    def at(self, values: Mapping[Any, Data] | None = None, /, **named: Data) -> "Fit":
+        """The fit with some inputs held, as a curve in the others, with all of its uncertainty.
+
+        Name the inputs as keywords, as in `at(heat=170)`, or in a dict. With one input left, the
+        result answers `inverse`, `integral` and the other questions that need a single input.
+        """
+        if twice := set(values or ()) & set(named):
+            raise ValueError(f"at was given {twice.pop()} twice. Keep one of them.")
+        return Fit(hold(self._state, {**(values or {}), **named}))
 
     def probability_monotone(
         self,
@@ -423,6 +465,7 @@ class Fit:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit, without its observations, as JSON that `bp.load` reads."""
+        self._state.require_whole("save")
         # The findings need the observations, so they are saved in words.
         storage.write(replace(self._state, findings=findings(self._state)), path)
 
@@ -461,8 +504,10 @@ def fit(
         Numbers, dates or durations; a DataFrame names its inputs. Dask collections are reduced
         chunk by chunk, in one pass.
     y : array_like, shape (n,)
-    degree : int or iterable of int, optional
-        One degree, or candidates. By default 0 to 32, as far as the distinct x allow.
+    degree : int, iterable of int or dict, optional
+        One degree, or candidates. By default 0 to 32, as far as the distinct x allow. With several
+        inputs, a number means all the terms up to it, and a dict gives each input's highest power;
+        by default the evidence chooses the terms one by one.
     prior : Prior, optional
         `bp.priors.Smooth()`, the default; `Gaussian(...)`; or `Flat()`.
     degree_prior : array_like, optional

@@ -36,7 +36,8 @@ class BayesianPolynomialRegressor(RegressorMixin, BaseEstimator):  # type: ignor
     degree_ : int
     intercept_ : float
     coef_ : ndarray
-        The other coefficients, in the order of `PolynomialFeatures(include_bias=False)`.
+        The other coefficients, which `fit_.terms[1:]` label. At a given `degree` they are those of
+        `PolynomialFeatures(include_bias=False)`.
 
     Examples
     --------

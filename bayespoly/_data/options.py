@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -16,7 +16,7 @@ from bayespoly._types import Array, Data
 MAX_DEGREE = 200
 MAX_TERMS = 2_000
 
-Degrees: TypeAlias = int | Iterable[int] | None
+Degrees: TypeAlias = int | Iterable[int] | Mapping[Any, int] | None
 
 
 def check_choice(argument: str, value: object, choices: Sequence[str]) -> None:
@@ -49,6 +49,8 @@ def read_degrees(degree: Degrees, argument: str = "degree") -> tuple[int, ...] |
     """The candidates, in the order given; None leaves them to the data."""
     if degree is None:
         return None
+    if isinstance(degree, Mapping):
+        raise TypeError(f"{argument} cannot be set by input here. Pass a number, or several.")
     given = degree.tolist() if isinstance(degree, np.ndarray) else degree
     if isinstance(given, str) or not isinstance(given, Iterable):
         given = [given]
@@ -61,6 +63,16 @@ def read_degrees(degree: Degrees, argument: str = "degree") -> tuple[int, ...] |
             "Fit the range in pieces, or use splines."
         )
     return degrees
+
+
+def read_powers(degree: Mapping[Any, int], variables: Variables) -> tuple[int | None, ...]:
+    """The degree of each input, or None where the user gives none."""
+    found = {variables.find(key, "A key of degree"): value for key, value in degree.items()}
+    if len(found) < len(degree):
+        raise ValueError(f"degree names an input twice: {degree!r}. Keep one of them.")
+    powers = {axis: read_whole(value, "Each value of degree") for axis, value in found.items()}
+    read_degrees(max(powers.values(), default=0))
+    return tuple(map(powers.get, range(len(variables.axes))))
 
 
 def read_degree_prior(degree_prior: Data) -> tuple[float, ...] | None:

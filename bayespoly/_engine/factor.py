@@ -74,6 +74,17 @@ class Factor:
         reduced[:, -1] = *self.projection, self.residual
         return reduced
 
+    def only(self, design: Design) -> "Factor":
+        """The factor of some of the terms, in any order, on the same box."""
+        column = {tuple(term): k for k, term in enumerate(self.design.exponents.tolist())}
+        columns = [column[tuple(term)] for term in design.exponents.tolist()]
+        upper, projection, residual = _split(triangle(self.augmented[:, [*columns, -1]]))
+        return replace(
+            self, design=design, triangle=upper, projection=projection, residual=residual,
+            distinct=min(self.distinct, design.size),
+            levels=self.levels if self.distinct < design.size else None,
+        )  # fmt: skip
+
     def widened(self, design: Design) -> "Factor":
         if design is self.design:
             return self

@@ -19,6 +19,7 @@ from bayespoly._many.screening import need_search
 from bayespoly._many.table import Table
 from bayespoly._model.model import Model
 from bayespoly._model.state import State
+from bayespoly._model.terms import exponents_of, ordered, terms_of
 from bayespoly._noise.parts import NoiseOption
 from bayespoly._numerics.arrays import blocks
 from bayespoly._posterior.distribution import Band
@@ -39,7 +40,7 @@ class Fits:
     degree : ndarray of int, shape (series,)
         The most probable degree; −1 for a series with too few points.
     coef, stderr : ndarray, shape (series, terms)
-        In ascending powers, and zero past a series' own degree.
+        In ascending powers, and zero for the terms that a series' own curve lacks.
     terms : tuple of str
     noise_std, dof, log_evidence, count : ndarray, shape (series,)
     outlier_count : ndarray of int, shape (series,)
@@ -191,9 +192,10 @@ def fit_many(
     """
     model = Model.read(degree, prior, degree_prior, noise)
     table = Table.read(x, Y, sigma, weights, missing, x_per_series)
-    fits = _collect(table, model.passing(through, table.shared.variables), progress)
-    inputs = table.shared.x.shape[1]
-    if rising := np.count_nonzero(model.still_rising(fits.degree, inputs)):
+    model, inputs = model.passing(through, table.shared.variables), table.shared.x.shape[1]
+    fits = _collect(table, model, progress)
+    rising = np.count_nonzero(model.still_rising(fits.degree, inputs))
+    if rising and not model.chooses_terms(inputs):
         warnings.warn(
             f"For {rising:,} series the evidence is still rising at the highest degree tried by "
             f"default. Pass {model.higher_degrees(0, inputs)} to try more.",
@@ -217,6 +219,14 @@ def _all_batches(table: Table, model: Model, progress: bool) -> Iterator[Batch]:
                 yield batch
                 bar.update(len(batch.series))
         bar.update(len(table) - bar.n)
+
+
+def _all_terms(model: Model, x: Array, designs: list[Design]) -> Design:
+    """Those of every series, and any that the user asked for."""
+    if model.prior.candidates(model.degrees, x.shape[1]):
+        designs = [model.design(x)]
+    terms = ordered({term for design in designs for term in terms_of(design.exponents)})
+    return Polynomial(x.min(axis=0), x.max(axis=0), exponents_of(terms, x.shape[1]))
 
 
 def _collect(table: Table, model: Model, progress: bool) -> Fits:
@@ -248,11 +258,12 @@ def _collect(table: Table, model: Model, progress: bool) -> Fits:
                 powers.append((np.array([index]), np.array([[fit.coef], [errors]])))
                 searched.append(index)
 
-    asked = model.prior.candidates(model.degrees, table.shared.x.shape[1]) or (0,)
-    design = Polynomial.spanning(table.shared.x, max(int(degree.max()), *asked))
+    design = _all_terms(model, table.shared.x, [own for series, own, _ in curves if len(series)])
+    place = {term: k for k, term in enumerate(terms_of(design.exponents))}
     coef, stderr = both = np.zeros((2, len(table), design.size))
-    for series, found in (each for each in powers if len(each[0])):
-        both[:, series, : found.shape[2]] = found
+    for (series, found), (_, own, _) in zip(powers, curves, strict=True):
+        if len(series):
+            both[:, series[:, None], [place[term] for term in terms_of(own.exponents)]] = found
     both[:, degree < 0] = stderr[dof == 0] = noise_std[dof == 0] = np.nan
     status = np.where(degree < 0, TOO_FEW, np.where(dof == 0, NO_ERROR_BARS, OK))
     count = np.concatenate([table.block(s).present.sum(axis=1) for s in table.slices()])

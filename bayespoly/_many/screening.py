@@ -22,6 +22,8 @@ def need_search(
     `scale` is the spread of each one's point of average precision.
     """
     x = table.shared.x
+    if model.chooses_terms(x.shape[1]):
+        return np.ones(len(series), bool)
     if model.noise == ():
         return np.zeros(len(series), bool)
     if model.noise or not model.screens_itself or table.own_x is not None or len(x) > PILOT:

@@ -59,7 +59,8 @@ class Survey:
 
 
 def solve_chunks(x: Data, y: Data, model: Model, through: Data, **options: Any) -> State:
-    """One pass gives the plain factor and a pilot. Only noise that is not plain needs a second.
+    """One pass gives the plain factor and a pilot. Noise that is not plain needs a second, and so
+    do chosen terms.
 
     `options` are those of `observe`.
     """
@@ -103,26 +104,37 @@ def solve_chunks(x: Data, y: Data, model: Model, through: Data, **options: Any) 
     model, seen, count = model.passing(through, variables), sum(survey.lengths), survey.count
     starts = np.cumsum([0, *survey.lengths])
     probability: Mapping[str, float] = {}
+    search = None
     if stream.memory is not None:
         memory = stream.memory.relabelled(lambda label: starts[label // _STRIDE] + label % _STRIDE)
         if memory.is_whole:
             return from_memory(variables, memory.pilot, stream.noise, model, seen)
         stream = replace(stream, memory=memory)
-        if learns_noise(model, model.design(memory.pilot.x), count):
+        chooses = model.chooses_terms(len(axes))
+        if chooses or learns_noise(model, model.design(memory.pilot.x), count):
             learnt = learn(memory.pilot, stream.noise, model, variables)
-            estimate, probability = learnt.best.estimate, learnt.probability
+            estimate, wanted = learnt.best.estimate, model
+            probability = {} if model.noise == () else learnt.probability
+            if chooses and learnt.search:  # The chosen terms need a pass of their own.
+                search = learnt.search.grown(learnt.best.rows, count)
+                search = search.restrained(learnt.best.rows, count)
+                wanted = replace(model, exponents=search.pool.exponents)
             far = [rows.moved(days_between_origins(found, own)) for rows, own in survey.extremes]
-            if estimate.noise.parts or extended(estimate, Rows.joined(far), model, count).parts:
+            if (
+                chooses
+                or estimate.noise.parts
+                or extended(estimate, Rows.joined(far), model, count).parts
+            ):
                 known = round(count * len(estimate.noise.discounted) / len(memory.pilot))
-                whiten = partial(_whiten, model, estimate, found, starts, count, known)
+                whiten = partial(_whiten, wanted, estimate, found, starts, count, known)
                 stream = each_chunk(whiten).stream or stream
-    return replace(stream, variables=variables).solve(model, probability, seen, count)
+    return replace(stream, variables=variables).solve(model, probability, seen, count, search)
 
 
 def _survey(model: Model, data: Observations, index: int) -> Survey:
     rows, noise = Rows.of(data).moved(labels=index * _STRIDE), Noise.as_stated(data.noise)
-    stream = Stream.of(data.variables, rows, noise, model)
-    if model.noise == () or stream.factor is None:
+    stream = Stream.of(data.variables, rows, noise, model.passing(None, data.variables))
+    if model.noise == () or model.chooses_terms(rows.x.shape[1]) or stream.factor is None:
         return Survey(stream, (data.length,), len(rows))
     farthest = np.arange(len(rows))
     if len(rows) > _EXTREMES:

@@ -12,18 +12,25 @@ from bayespoly._engine.factor import Factor
 from bayespoly._model.candidates import Family
 from bayespoly._model.model import Model
 from bayespoly._model.pilot import PILOT, pilot_of, with_neighbours
-from bayespoly._model.search import ClosedTrial, assume, explore, plausible, probabilities
+from bayespoly._model.search import ClosedTrial, Versions, assume, explore, plausible, probabilities
+from bayespoly._model.terms import Search
 from bayespoly._noise.learning import Estimate, resolution
 from bayespoly._noise.noise import Noise
 from bayespoly._noise.outliers import Outliers, blunder_log_density, blunders
 from bayespoly._noise.rows import Rows
 from bayespoly._noise.shared import Shared, shared_rounding
+from bayespoly._noise.skewed import Skewed
 from bayespoly._terms.design import Design
 from bayespoly._types import Integers
 
 #: Beyond this many terms each trial of a noise model takes too long, so the noise stays as stated.
 MAX_LEARNING_TERMS = 500
 FEWEST_POINTS = 4
+#: The most times that the terms are chosen, each under the noise that the last choice showed.
+_TURNS = 3
+#: Chosen terms that leave less than this share of the rows spare are following an exact function.
+#: What they leave is its higher terms, and says nothing of any noise.
+_SPARE = 0.4
 #: The prior odds that an exact point is wrong.
 _CONFLICT_ODDS = 0.1
 
@@ -34,6 +41,8 @@ class Inference(NamedTuple):
     probability: Mapping[str, float]
     #: By how many standard errors the data miss the exact points, if they contradict them.
     conflict: float = 0.0
+    #: If the terms were chosen, the factor of those that they were chosen from.
+    pool: Factor | None = None
 
 
 class Learnt(NamedTuple):
@@ -41,6 +50,8 @@ class Learnt(NamedTuple):
 
     trials: list[tuple[ClosedTrial, float]]
     probability: Mapping[str, float]
+    #: The search for the terms that the noise was learnt against, if those were chosen.
+    search: Search | None = None
 
     @property
     def best(self) -> ClosedTrial:
@@ -49,7 +60,10 @@ class Learnt(NamedTuple):
 
 def infer(rows: Rows, stated: Noise, model: Model, variables: Variables) -> Inference:
     design = model.design(rows.x)
+    chooses = model.chooses_terms(design.inputs) and len(rows) > 1
     if not learns_noise(model, design, len(rows)):
+        if chooses:
+            return _from_all_rows(Search.start(model, rows.x), rows, model, stated, {})
         return Inference((Family.weigh(model, stated, Factor.of(rows, design)),), {})
     if len(model.through):
         rows = replace(measured(rows, model), place=None)
@@ -59,19 +73,45 @@ def infer(rows: Rows, stated: Noise, model: Model, variables: Variables) -> Infe
     learnt = learn(pilot, stated, model, variables)
     if pilot is not rows:
         noise = extended(learnt.best.estimate, rows, model, len(rows))
+        if chooses and learnt.search:
+            search = replace(learnt.search, box=design)
+            return _from_all_rows(search, noise.apply(rows), model, noise, learnt.probability)
         factor = Factor.of(noise.apply(rows), design)
         return conclude(model, [(noise, factor, 0.0)], learnt.probability)
-    if all(trial.model is model for trial, _ in learnt.trials):
+    pool, is_final = None, all(trial.model is model for trial, _ in learnt.trials)
+    if chooses and learnt.search:
+        # The noise was learnt without this restraint, or what it leaves out would pass for noise.
+        search = learnt.search.restrained(learnt.best.rows, len(rows))
+        design, pool = learnt.best.design, Factor.of(learnt.best.rows, search.pool)
+        if search is not learnt.search:
+            design, is_final = search.choose(pool), False
+    if is_final:
         priors = [log - trial.log_evidence for trial, log in learnt.trials]
         pairs = zip(learnt.trials, priors, strict=True)
         families = (_with_prior(trial.family, prior - priors[0]) for (trial, _), prior in pairs)
         noises = (trial.noise for trial, _ in learnt.trials)
-        return Inference(tuple(map(_with_noise, families, noises)), learnt.probability)
+        return Inference(tuple(map(_with_noise, families, noises)), learnt.probability, pool=pool)
     if model.degree_prior and not model.degrees:  # Its weights are for the candidates of all rows.
         plain = Family.weigh(model, stated, Factor.of(rows, design))
         model = replace(model, degrees=tuple(plain.log_evidence))
     reduced = [(t.noise, Factor.of(t.rows, design), log) for t, log in learnt.trials]
-    return conclude(model, reduced, learnt.probability)
+    return conclude(model, reduced, learnt.probability)._replace(pool=pool)
+
+
+def _from_all_rows(
+    search: Search, rows: Rows, model: Model, noise: Noise, probability: Mapping[str, float]
+) -> Inference:
+    """The terms for rows whose noise is settled."""
+    search = search.grown(rows, len(rows)).restrained(rows, len(rows))
+    return from_pool(search, Factor.of(rows, search.pool), model, noise, probability)
+
+
+def from_pool(
+    search: Search, pool: Factor, model: Model, noise: Noise, probability: Mapping[str, float]
+) -> Inference:
+    """The candidates of the terms that the evidence chooses among those of a factor."""
+    factor = pool.only(search.choose(pool))
+    return conclude(model, [(noise, factor, 0.0)], probability)._replace(pool=pool)
 
 
 def learns_noise(model: Model, design: Design, count: int) -> bool:
@@ -88,20 +128,47 @@ def learn(rows: Rows, stated: Noise, model: Model, variables: Variables) -> Lear
     dated = tuple(axis.kind != "number" for axis in variables.axes)
     step = resolution(rows.y)
 
-    def plain(under: Model) -> ClosedTrial:
-        return ClosedTrial(rows, dated, step, stated, under, under.design(rows.x))
+    def plain(under: Model, design: Design | None = None) -> ClosedTrial:
+        return ClosedTrial(rows, dated, step, stated, under, design or under.design(rows.x))
 
-    free = model.free(rows.x.shape[1])
-    if model.noise is not None:
-        found = assume(plain(free), model.noise)
-    else:
-        first = plain(model if model.screens_itself else free)
-        if any(first.hints.values()) and first.model is not free:
-            first = plain(free)
-        # Evidence would rather bend the curve to the steps of the rounding.
-        rounded = any(first.hints.values()) and shared_rounding(rows, step)
-        found = assume(first, [Shared.name]) if rounded else explore(first)
-    return Learnt(plausible(found), probabilities(found))
+    def learnt_from(first: ClosedTrial, search: Search | None = None) -> Learnt:
+        if model.noise is not None:
+            found = assume(first, model.noise)
+        else:
+            # Evidence would rather bend the curve to the steps of the rounding.
+            rounded = any(first.hints.values()) and shared_rounding(rows, step)
+            found = assume(first, [Shared.name]) if rounded else explore(first)
+        return Learnt(plausible(found), probabilities(found), search)
+
+    inputs = rows.x.shape[1]
+    free = model.free(inputs)
+    screens = model.noise is None and model.screens_itself and model is not free
+    if screens and not any((first := plain(model)).hints.values()):
+        return learnt_from(first)
+    if not free.chooses_terms(inputs) or len(rows) < 2:
+        return learnt_from(plain(free))
+    # The terms and the noise are learnt in turn. A stated σ may be wrong, so it waits its turn too.
+    search = Search.start(model if model.chooses_terms(inputs) else free, rows.x)
+    noise, fitted = stated, replace(rows, known=False)
+    for turn in range(_TURNS):
+        search = search.grown(fitted, len(rows))
+        design = search.choose(Factor.of(fitted, search.design))
+        first = plain(free, design)
+        if model.noise is None and not turn and first.residuals.dof[0] < len(rows) * _SPARE:
+            alone = [Versions.of([first])]
+            return Learnt(plausible(alone), probabilities(alone), search)
+        learnt = learnt_from(first, search)
+        best = learnt.best
+        if best.rows.known == fitted.known and _alike(best.noise, noise, turn):
+            break
+        noise, fitted = best.noise, best.rows
+    return learnt
+
+
+def _alike(noise: Noise, other: Noise, turn: int) -> bool:
+    """Whether the terms need no new choice. After the first turn, only blunders call for one."""
+    names = [set(each.names) - {Skewed.name} for each in (noise, other)]
+    return np.array_equal(noise.discounted, other.discounted) and (turn > 0 or names[0] == names[1])
 
 
 def extended(estimate: Estimate, rows: Rows, model: Model, count: int, known: int = 0) -> Noise:

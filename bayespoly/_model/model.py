@@ -1,5 +1,6 @@
 """The choices that define a model, apart from the data."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,14 +12,16 @@ from bayespoly._data.options import (
     Degrees,
     read_degree_prior,
     read_degrees,
+    read_powers,
     read_through,
 )
 from bayespoly._data.variables import Variables
 from bayespoly._engine.conditioned import Conditioned
 from bayespoly._engine.problem import Problem, TooFewPoints
 from bayespoly._noise.parts import NoiseOption, read_noise
+from bayespoly._terms.chosen import Chosen
 from bayespoly._terms.design import Design
-from bayespoly._terms.polynomial import Polynomial, count_terms
+from bayespoly._terms.polynomial import Polynomial, count_terms, within_powers
 from bayespoly._types import Array, Data, Integers
 from bayespoly.priors import Prior, Smooth
 
@@ -41,6 +44,12 @@ class Model:
 
     #: The parts that the noise is assumed to have, or None to let the evidence choose.
     noise: tuple[str, ...] | None = ()
+    #: The user's degree for each input, which may be None; empty unless `degree` was a dict.
+    powers: tuple[int | None, ...] = ()
+    #: That dict, until `passing` has the inputs' names to read it by.
+    by_input: Mapping[Any, int] | None = None
+    #: The terms of the factor, where they are not all those up to a degree.
+    exponents: Integers | None = None
 
     @classmethod
     def read(
@@ -59,7 +68,34 @@ class Model:
             )
         prior = prior or Smooth()
         parts = read_noise(prior.default_noise if noise is None else noise)
-        return cls(prior, read_degrees(degree), read_degree_prior(degree_prior), noise=parts)
+        model = cls(prior, None, read_degree_prior(degree_prior), noise=parts)
+        if isinstance(degree, Mapping):
+            return replace(model, by_input=dict(degree))
+        return replace(model, degrees=read_degrees(degree))
+
+    def with_powers(self, powers: tuple[int | None, ...]) -> "Model":
+        """With a degree for each input. The evidence chooses those that are None."""
+        model, given = replace(self, by_input=None), [p for p in powers if p is not None]
+        if not given:
+            return model
+        if len(given) == len(powers):
+            exponents = within_powers(given)
+            return replace(model, degrees=(max(given),), powers=powers, exponents=exponents)
+        if not model.chooses_terms(len(powers)):
+            raise ValueError(
+                "degree leaves some inputs out, and only bp.fit with its default priors can choose "
+                "theirs. Give a degree for every input."
+            )
+        return replace(model, powers=powers)
+
+    def chooses_terms(self, inputs: int) -> bool:
+        """Whether the evidence chooses the terms one by one, rather than only the degree."""
+        is_open = self.degrees is None and self.degree_prior is None
+        return is_open and inputs > 1 and self.prior.chooses_terms
+
+    def learns_from_rows(self, inputs: int) -> bool:
+        """Whether there is more to learn from the rows than one factor of them can hold."""
+        return self.noise != () or self.chooses_terms(inputs)
 
     def free(self, inputs: int) -> "Model":
         """The default model, with at least this one's degrees: what the noise is learnt under."""
@@ -67,7 +103,7 @@ class Model:
         if self.screens_itself and not self.degrees:
             return self
         highest = max(self.prior.candidates(self.degrees, inputs) or (0,))
-        if highest <= default.highest_degree(inputs):
+        if highest <= default.highest_degree(inputs) or (self.powers and inputs > 1):
             return default
         return replace(default, degrees=tuple(range(highest + 1)))
 
@@ -97,12 +133,18 @@ class Model:
         return max(degrees)
 
     def passing(self, through: Data, variables: Variables) -> "Model":
-        """This model with the user's `through` argument."""
-        return replace(self, through=read_through(through, variables))
+        """This model with the user's `through` argument, and any degrees by input."""
+        model = replace(self, through=read_through(through, variables))
+        if self.by_input is None:
+            return model
+        return model.with_powers(read_powers(self.by_input, variables))
 
     def design(self, points: Array) -> Design:
         """The terms of the highest candidate, on the box of these points and the exact ones."""
-        design = Polynomial.spanning(points, self.highest_degree(points.shape[1]))
+        if self.exponents is None:
+            design = Polynomial.spanning(points, self.highest_degree(points.shape[1]))
+        else:
+            design = Polynomial(points.min(axis=0), points.max(axis=0), self.exponents)
         return design.including(self.through[:, :-1]) if len(self.through) else design
 
     def weigh(self, problem: Problem, degrees: Integers) -> tuple[Array, Conditioned | None]:
@@ -132,6 +174,8 @@ class Model:
         """The degrees to weigh, for data with this many distinct points."""
         lowest = problem.lowest_degree
         degrees = self.prior.candidates(self.degrees, problem.design.inputs)
+        if degrees is None and isinstance(problem.design, Chosen):
+            return np.unique(problem.orders[problem.orders >= lowest])
         if degrees is None:
             every = np.arange(lowest, max(self.prior.highest_degree(problem.design), lowest) + 1)
             every = every[problem.sizes(every) > 0]

@@ -65,7 +65,10 @@ class ClosedTrial(Trial):
 
     @property
     def highest(self) -> int:
-        return max(self.family.log_evidence)
+        highest = max(self.family.log_evidence)
+        if self.model.degrees is None:  # Chosen terms reach degrees that have too many in all.
+            return min(highest, self.model.highest_degree(self.design.inputs))
+        return highest
 
     @cached_property
     def hints(self) -> dict[str, bool]:

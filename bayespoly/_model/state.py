@@ -26,6 +26,7 @@ from bayespoly._posterior.average import Average
 from bayespoly._posterior.contract import Posterior
 from bayespoly._posterior.distribution import Band
 from bayespoly._terms.design import Design
+from bayespoly._terms.region import Region
 from bayespoly._types import Array
 
 
@@ -58,6 +59,10 @@ class State:
     share_of_y: float | None = None
     #: For a stream that learns its noise.
     memory: Memory | None = None
+    #: If the evidence chose the terms, the factor of all that it can choose from after an update.
+    pool: Factor | None = None
+    #: The `region` of a fit that does not hold its observations.
+    known_region: Region | None = None
 
     @classmethod
     def of(
@@ -71,6 +76,7 @@ class State:
             None if data is None else Retained.of(data),
             noise_probability=found.probability,
             conflict=found.conflict,
+            pool=found.pool,
             seen=0 if data is None else data.length,
             count=0 if data is None else len(data.y),
         )
@@ -122,9 +128,9 @@ class State:
     @cached_property
     def average(self) -> Average:
         """The posterior over all the plausible candidates."""
-        rising = sorted(self.candidates, key=lambda candidate: candidate.degree)
+        rising = sorted(self.candidates, key=lambda candidate: candidate.design.size)
         parts = tuple(candidate.posterior for candidate in rising)
-        return Average.of(self.design, parts, np.array([each.probability for each in rising]))
+        return Average.of(rising[-1].design, parts, np.array([each.probability for each in rising]))
 
     @property
     def coef(self) -> Array:
@@ -167,11 +173,24 @@ class State:
     def data(self) -> Observations | None:
         return None if self.retained is None else self.retained.get()
 
+    @cached_property
+    def region(self) -> Region | None:
+        """Where the data are, if there are several inputs."""
+        if len(self.variables.axes) == 1 or (data := self.data) is None:
+            return self.known_region
+        return Region.of(data.x)
+
+    def require_whole(self, call: str) -> None:
+        """Refuses a call if some inputs are held."""
+
     @property
     def still_rising(self) -> bool:
+        if self.pool is not None:
+            return False
         return bool(self.model.still_rising(self.degree, len(self.variables.axes)))
 
     def require_data(self, call: str) -> Observations:
+        self.require_whole(call)
         if (data := self.data) is None:
             raise ValueError(
                 f"{call} needs the observations, and this fit does not hold them: it was loaded, "
@@ -180,6 +199,7 @@ class State:
         return data
 
     def at_degree(self, degree: int) -> "State":
+        self.require_whole("at_degree")
         (found,) = np.nonzero(self.selection.degrees == degree)
         if not len(found):
             raise ValueError(
@@ -206,6 +226,7 @@ class State:
             powers_root=self.powers_root if degree == self.degree else None,
             findings=(),
             goodness=self.goodness if degree == self.degree else "",
+            pool=None,
         )
 
     def with_posterior(self, posterior: Posterior, **changes: Any) -> "State":

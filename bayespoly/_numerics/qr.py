@@ -48,7 +48,7 @@ def stack_triangles(top: Array, bottom: Array, sides: Array) -> tuple[Array, Arr
     """
     size, lower = len(top), np.zeros_like(sides)
     reduced, reflectors, block, _ = lapack.dtpqrt(
-        size, _block_size(size), top, bottom, overwrite_b=True
+        size, min(_block_size(size), size), top, bottom, overwrite_b=True
     )
     if sides.size:
         sides, lower, _ = lapack.dtpmqrt(size, reflectors, block, sides, lower, trans="T")

@@ -73,6 +73,9 @@ class Posterior(Protocol):
         A closed form returns itself.
         """
 
+    def mapped(self, matrix: Array, noise_model: Noise) -> "Posterior":
+        """That of matrix @ coefficients, whose leading columns reach only leading rows."""
+
     def draw(self, count: int, rng: np.random.Generator) -> Sample: ...
     def save(self) -> dict[str, Any]:
         """Its `kind` and its fields, as docs/saving.md lists them."""

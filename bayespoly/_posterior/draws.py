@@ -90,6 +90,14 @@ class Draws(Sample):
         dof = np.exp(log_dof[:, 0]) if heavy else np.full(count, np.inf)
         return _KernelDraws(coef, log_noise, dof, noise_model=self.noise_model)
 
+    def mapped(self, matrix: Array, noise_model: Noise) -> "Draws":
+        def of(coef: Array) -> Array:
+            own = matrix[:, : coef.shape[1]]
+            return coef @ own[: np.flatnonzero(own.any(axis=1)).max() + 1].T
+
+        coef, log_noise = of(self.coef), of(self.log_noise)
+        return Draws(coef, log_noise, self.noise_dof, self.hyperparameters, noise_model)
+
     def save(self) -> dict[str, Any]:
         names = "coef", "log_noise", "noise_dof", "hyperparameters"
         return {"kind": "draws"} | {name: getattr(self, name) for name in names}

@@ -1,7 +1,7 @@
 """The closed-form posterior of one degree."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from bayespoly._data.uncertainty import NewNoise
 from bayespoly._engine.conditioned import Conditioned
 from bayespoly._noise.noise import UNSTATED, Noise
+from bayespoly._numerics.qr import triangle
 from bayespoly._posterior.contract import Sample
 from bayespoly._posterior.mixture import Mixture
 from bayespoly._types import Array
@@ -51,6 +52,11 @@ class StudentT:
     def thinned(self, count: int) -> Self:
         return self
 
+    def mapped(self, matrix: Array, noise_model: Noise) -> Self:
+        mean, root = matrix @ self.mean, matrix @ self.root
+        square = triangle(root.T).T if root.shape[1] > len(root) else root
+        return replace(self, mean=mean, root=square, noise_model=noise_model)
+
     def save(self) -> dict[str, Any]:
         names = "mean", "root", "dof", "noise", "hyperparameters"
         return {"kind": "student"} | {name: getattr(self, name) for name in names}
@@ -81,6 +87,9 @@ class Interpolant:
 
     def save(self) -> dict[str, Any]:
         return {"kind": "interpolant", "mean": self.mean, "hyperparameters": self.hyperparameters}
+
+    def mapped(self, matrix: Array, noise_model: Noise) -> Self:
+        return replace(self, mean=matrix @ self.mean)
 
     def _refuse(self, *_: object) -> NoReturn:
         raise ValueError(

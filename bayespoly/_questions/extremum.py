@@ -11,14 +11,16 @@ from bayespoly._data.options import check_choice
 from bayespoly._data.variables import Variables
 from bayespoly._model.state import State
 from bayespoly._numerics.arrays import blocks
+from bayespoly._numerics.compiler import in_threads
 from bayespoly._posterior.distribution import Distribution
 from bayespoly._questions.box import Box, spread_points
 from bayespoly._questions.draws import draw_curves, from_draws, generator
-from bayespoly._questions.polynomials import Polynomials, normalised, unit_basis
+from bayespoly._questions.polynomials import Polynomials, normalised
+from bayespoly._questions.surfaces import Feasible, Surfaces
 from bayespoly._terms.design import Design
-from bayespoly._types import Array, Data, Integers, Seed
+from bayespoly._types import Array, Data, Mask, Seed
 
-_FEWEST_STARTS = 256
+_FEWEST_STARTS, _MOST_STARTS = 256, 2048
 #: How many searches run first, so that their peaks can be starts for the rest.
 _PILOTS = 96
 
@@ -34,7 +36,8 @@ class Extremum:
     y : Distribution
         The curve's value there.
     probability_interior : float
-        The probability that it is a true peak or trough, rather than on the edge of the bounds.
+        The probability that it is a true peak or trough, rather than on the edge of the bounds
+        or of the data.
     """
 
     x: Distribution
@@ -46,29 +49,30 @@ def extremum(state: State, sign: int, bounds: Data, draws: int, seed: Seed) -> E
     """The maximum of `sign` times the curve."""
     box, rng = Box.read(state, bounds), generator(seed)
     coef, ends = draw_curves(state.average, draws, rng), box.unit_ends
-    design, shape = (
-        unit_basis(box.design.inputs, state.average.design.degree),
-        normalised(sign * coef),
-    )
+    design, shape = state.average.design.on_unit_scale(), normalised(sign * coef)
     if design.inputs == 1:
-        found = _highest(shape, *ends[:, 0])[0][:, None]
+        found, free = _highest(shape, *ends[:, 0])[0][:, None], np.ones(len(coef), bool)
     else:
-        found = highest_on_box(design, shape, ends, rng)
+        within = _feasible(state, box)
+        (found, free), ends = highest_within(design, shape, within, rng), within.ends
     varies = shape.any(axis=1)
     inside = ((found > ends[0]) & (found < ends[1])) | (ends[0] == ends[1])
-    interior = varies & inside.all(axis=1) & (ends[0] < ends[1]).any()
+    interior = varies & free & inside.all(axis=1) & (ends[0] < ends[1]).any()
     # A constant is at its highest everywhere.
-    found[~varies] = rng.uniform(ends[0], ends[1], found[~varies].shape)
-    heights = np.einsum("nt,nt->n", design.matrix(found), coef)[None]
+    anywhere = rng.uniform(box.unit_ends[0], box.unit_ends[1], found[~varies].shape)
+    found[~varies] = anywhere if design.inputs == 1 else within.towards(anywhere)
     return Extremum(
-        _position_of(box.from_unit(found).T, state.variables),
-        Distribution(
-            shape=(),
-            _axis=state.variables.response_axis(),
-            **from_draws(lambda index: heights[index], len(coef)),
-        ),
+        position_of(box.from_unit(found).T, state.variables),
+        height_of(design, coef, found, state.variables),
         float(interior.mean()),
     )
+
+
+def height_of(design: Design, coef: Array, points: Array, variables: Variables) -> Distribution:
+    """From draws of the curve, each with its own point."""
+    heights = np.einsum("nt,nt->n", design.matrix(points), coef)[None]
+    drawn = from_draws(lambda index: heights[index], len(coef))
+    return Distribution(shape=(), _axis=variables.response_axis(), **drawn)
 
 
 def probability_monotone(
@@ -92,96 +96,75 @@ def _highest(coef: Array, lower: float, upper: float) -> Array:
     return result
 
 
-def highest_on_box(design: Design, coef: Array, ends: Array, rng: np.random.Generator) -> Array:
-    """The position of each polynomial's maximum: (polynomials, inputs).
+def _feasible(state: State, box: Box) -> Feasible:
+    """The bounds, within the region of the data.
+
+    Bounds on every input replace that region, and an input whose bounds pass the data leaves it.
+    """
+    from scipy.optimize import lsq_linear
+
+    design, ends, region = box.design, box.unit_ends.copy(), state.region
+    inputs, centre = design.inputs, np.zeros(design.inputs)
+    whitener = np.zeros((inputs, inputs))
+    if region is not None:
+        centre = (region.centre - design.centre) / design.radius
+        tied = (np.abs(ends) <= 1).all(axis=0) & ~box.stated.any(axis=0).all()
+        if tied.any():
+            # The margin keeps the outermost of the data inside.
+            own = region.whitener(tied) * design.radius[tied, None] * (1 - 1e-6)
+            whitener[np.ix_(tied, tied)] = own
+    # An input that does not matter would wander with the doubtful terms, so it stays at its mean.
+    idle = ~design.exponents.any(axis=0) & ~box.stated.any(axis=0) & (design.degree > 0)
+    ends[:, idle] = centre[idle].clip(*ends[:, idle])
+    margin = 0.01 * np.minimum(np.ptp(ends, axis=0), 2)
+    lower, upper, moves = ends[0] + margin, ends[1] - margin, margin > 0
+    inner = centre.clip(lower, upper)
+    if moves.any() and (away := (centre - inner) @ whitener).any():
+        limits = (lower - inner)[moves], (upper - inner)[moves]
+        inner[moves] += lsq_linear(whitener[moves].T, away, limits, method="bvls").x
+    # Where the bounds miss the region, it grows until it meets them.
+    whitener /= max(1.05 * float(np.linalg.norm((inner - centre) @ whitener)), 1)
+    return Feasible(ends, centre, whitener, inner)
+
+
+def highest_within(
+    design: Design, coef: Array, within: Feasible, rng: np.random.Generator
+) -> tuple[Array, Mask]:
+    """The position of each polynomial's maximum, and whether it is clear of the ellipsoid's edge.
 
     Each climbs from the best of many starts. Among these are the peaks of the mean polynomial and
     of a few of the others, so that peaks of nearly equal height are told apart.
     """
-    newton, starts = _ProjectedNewton(design, ends), _starts(design, ends, rng)
-    mean = coef.mean(axis=0)
-    best = np.argsort(design.matrix(starts) @ -mean)[:_PILOTS]
+    surfaces, starts, mean = Surfaces(design), _starts(design, within, rng), coef.mean(axis=0)
+    matrix = design.matrix(starts)
+    best = np.argsort(matrix @ -mean)[:_PILOTS]
     pilots = np.concatenate([np.tile(mean, (len(best), 1)), coef[:_PILOTS]])
-    origins = np.concatenate([starts[best], _best_of(starts, design, coef[:_PILOTS])])
-    starts = np.concatenate([starts, newton.climb(pilots, origins)])
-    parts = blocks(len(coef), 2**22 // max(design.size * design.inputs, len(starts)))
-    return np.concatenate([newton.climb(coef[p], _best_of(starts, design, coef[p])) for p in parts])
+    origins = starts[np.append(best, (coef[:_PILOTS] @ matrix.T).argmax(axis=1))]
+    peaks = within.towards(surfaces.climb(pilots, origins, within)[0])
+    starts, matrix = np.vstack([starts, peaks]), np.vstack([matrix, design.matrix(peaks)])
+
+    def climb(part: slice) -> tuple[Array, Array]:
+        return surfaces.climb(coef[part], starts[(coef[part] @ matrix.T).argmax(axis=1)], within)
+
+    parts = blocks(len(coef), min(2**18 // design.inputs**2 + 1, 1024))
+    found, pressure = map(np.concatenate, zip(*in_threads(climb, parts), strict=True))
+    return found, pressure < 1e-4
 
 
-def _starts(design: Design, ends: Array, rng: np.random.Generator) -> Array:
-    count = max(_FEWEST_STARTS, 8 * design.size)
-    if (np.abs(ends) <= 1).all():
-        return spread_points(ends, count, rng)
-    # Bounds far wider than the data would otherwise leave no start among the data.
-    among_data = np.clip(np.array([design.lower, design.upper]), *ends)
-    return np.concatenate([spread_points(box, count, rng) for box in (ends, among_data)])
+def _starts(design: Design, within: Feasible, rng: np.random.Generator) -> Array:
+    count, ends = min(max(_FEWEST_STARTS, 8 * design.size), _MOST_STARTS), within.ends
+    starts = [spread_points(ends, count, rng)]
+    if (np.abs(ends) > 1).any():
+        # Bounds far wider than the data would otherwise leave no start among the data.
+        among_data = np.clip(np.array([design.lower, design.upper]), *ends)
+        starts.append(spread_points(among_data, count, rng))
+    # Few points of the box lie in a thin ellipsoid.
+    ball = rng.normal(0, design.inputs**-0.5, (count, design.inputs))
+    starts.append(within.inner + ball @ np.linalg.pinv(within.whitener))
+    return within.towards(np.concatenate(starts))
 
 
-def _best_of(starts: Array, design: Design, coef: Array) -> Array:
-    return np.asarray(starts[(coef @ design.matrix(starts).T).argmax(axis=1)])
-
-
-class _ProjectedNewton:
-    """Bertsekas's projected Newton method. The last axis of its arrays runs over polynomials."""
-
-    def __init__(self, design: Design, ends: Array) -> None:
-        self.design, (self.lower, self.upper) = design, ends[..., None]
-        once, twice = (design.up_to(max(design.degree - n, 0)).size for n in (1, 2))
-        self.first = np.array([design.derivative(axis)[:once] for axis in range(design.inputs)])
-        self.second = self.first[:, None, :twice, :once]
-
-    def climb(self, coef: Array, starts: Array) -> Array:
-        result = starts.T.copy()
-        active: Integers = np.arange(len(coef))
-        here, coef = result.copy(), np.ascontiguousarray(coef.T)
-        slopes = self.first @ coef
-        bends = self.second @ slopes
-        matrix, stride = self._design(here), np.ones_like(here[0])
-        for _ in range(200):
-            gradient = np.einsum("itn,tn->in", slopes, matrix[: slopes.shape[1]])
-            hessian = np.einsum("ijtn,tn->ijn", bends, matrix[: bends.shape[2]])
-            trial = np.clip(
-                here + stride * self._step(here, gradient, hessian), self.lower, self.upper
-            )
-            tried, distance = self._design(trial), np.abs(trial - here).max(axis=0)
-            # The gain of a very short step is lost in rounding, so that step is taken on trust.
-            better = (np.einsum("tn,tn->n", coef, tried - matrix) > 0) | (distance < 1e-7)
-            here, matrix = np.where(better, trial, here), np.where(better, tried, matrix)
-            stride = np.where(better, np.minimum(2 * stride, 1), stride / 4)
-            result[:, active] = here
-            (moving,) = np.nonzero(distance >= 1e-7)
-            if not len(moving):
-                break
-            if len(moving) < len(active):
-                active, arrays = active[moving], (here, coef, slopes, bends, matrix, stride)
-                here, coef, slopes, bends, matrix, stride = (
-                    np.asarray(array.take(moving, axis=-1)) for array in arrays
-                )
-        return result.T
-
-    def _design(self, points: Array) -> Array:
-        return self.design.matrix(points.T).T
-
-    def _step(self, here: Array, gradient: Array, hessian: Array) -> Array:
-        """Newton's step, with the curvature raised where it would not lead uphill."""
-        width, inputs = self.upper - self.lower, len(here)
-        room = np.where(gradient > 0, self.upper - here, here - self.lower)
-        free = room > 1e-4 * width
-        # An input that is pressed against a face moves on its own.
-        matrix = -hessian * ((free[:, None] & free) | np.eye(inputs, dtype=bool)[..., None])
-        step = gradient.copy()
-        for i in range(inputs):
-            least = np.abs(step[i]) / max(width[i, 0], 1e-100) + 1e-100
-            matrix[i, i] = np.maximum(np.abs(matrix[i, i]), least)
-            factors = matrix[i + 1 :, i] / matrix[i, i]
-            matrix[i + 1 :, i + 1 :] -= factors[:, None] * matrix[i, i + 1 :]
-            step[i + 1 :] -= factors * step[i]
-        for i in reversed(range(inputs)):
-            step[i] = (step[i] - (matrix[i, i + 1 :] * step[i + 1 :]).sum(axis=0)) / matrix[i, i]
-        return step
-
-
-def _position_of(draws: Array, variables: Variables) -> Distribution:
+def position_of(draws: Array, variables: Variables) -> Distribution:
     """From draws of shape (inputs, draws)."""
     if len(draws) == 1:
         return _coordinate(draws, variables.axes[0])

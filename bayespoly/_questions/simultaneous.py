@@ -27,6 +27,9 @@ from bayespoly._types import Array, Integers
 RowsAt: TypeAlias = Callable[[Array], Array]
 
 _DIRECTIONS = 4096
+#: Past this many dimensions the errors' lengths vary little, so fewer directions serve, and a
+#: random projection on this many is enough to search by.
+_MANY = 256
 #: The widest angle between the error directions of neighbouring points of a grid.
 _ANGLE = 0.4
 _FEWEST_STEPS = 24
@@ -87,10 +90,11 @@ class _Exceedance:
         if is_line:
             shapes = [shape * _line_overshoot(shape) for shape in shapes]
         else:
-            overshoot = _box_overshoot(errors(average.most_probable), grid, rng)
+            overshoot = _box_overshoot(average.most_probable, rows, grid, rng)
             shapes = [shape * overshoot for shape in shapes]
+        count = _DIRECTIONS * min(_MANY / max(shape.shape[1] for shape in shapes), 1)
         directions = [
-            _unit_rows(rng.standard_normal((int(_DIRECTIONS * weight) + 64, shape.shape[1])))
+            _unit_rows(rng.standard_normal((int(count * weight) + 64, shape.shape[1])))
             for weight, shape in zip(average.weights, shapes, strict=True)
         ]
         return cls(curve, shapes, [d.T.astype(np.float32) for d in directions])
@@ -172,32 +176,47 @@ def _line_overshoot(on_grid: Array) -> float:
     return float(1 + (steps**3).sum() / (24 * steps.sum() + _TINY))
 
 
-def _box_overshoot(errors: RowsAt, grid: Array, rng: np.random.Generator) -> float:
+def _box_overshoot(part: Posterior, rows: RowsAt, grid: Array, rng: np.random.Generator) -> float:
     """The overshoot on a box, measured by a local search, since no grid on it is fine."""
-    on_grid, lower, upper = errors(grid), grid.min(axis=0), grid.max(axis=0)
-    axes = _principal_axes(on_grid).T
-    directions = _unit_rows(rng.standard_normal((64, len(axes)))) @ axes
+    from scipy.optimize import minimize
+
+    on_grid, lower, width = _errors(part, rows(grid)), grid.min(axis=0), np.ptp(grid, axis=0)
+    axes, inputs = _principal_axes(on_grid).T, grid.shape[1]
+    # In many inputs the searches cost more, and they all end at much the same height.
+    directions = _unit_rows(rng.standard_normal((64 if inputs < 8 else 16, len(axes)))) @ axes
     reach = np.abs(directions @ on_grid.T)
-    here, start = grid[reach.argmax(axis=1)], reach.max(axis=1)
-    best, each, inputs = start, np.arange(len(start)), grid.shape[1]
-    for stride in np.geomspace(0.4, 0.02, 3 * inputs + 2):
-        moves = rng.standard_normal((8, *here.shape)) * (rng.random((8, *here.shape)) < 2 / inputs)
-        trials = np.clip(here + stride * (upper - lower) * moves, lower, upper)
-        found = np.abs(
-            np.vecdot(errors(trials.reshape(-1, inputs)).reshape(8, len(here), -1), directions)
-        )
-        here = np.where(
-            (found.max(axis=0) > best)[:, None], trials[found.argmax(axis=0), each], here
-        )
-        best = np.maximum(best, found.max(axis=0))
+    if not (start := reach.max(axis=1)).any():
+        return 1.0
+    root = part.root / np.abs(part.root).max()
+    towards, nudges = directions @ root.T, 1e-6 * np.eye(inputs + 1, inputs, -1)[:, None]
+    if root.shape[1] > 2 * _MANY:
+        root = root @ rng.normal(0, _MANY**-0.5, (root.shape[1], _MANY))
+
+    def depth(shares: Array) -> tuple[float, Array]:
+        """Less the sum of the searches' heights, and its gradient by differences."""
+        points = lower + width * (shares.reshape(-1, inputs) + nudges)
+        at = rows(points.reshape(-1, inputs))[:, : len(root)]
+        at = at / np.abs(at).max(initial=_TINY)
+        lengths = np.maximum(np.linalg.norm(at @ root, axis=1), _TINY).reshape(inputs + 1, -1)
+        heights = np.abs(np.vecdot(at.reshape(-1, *towards.shape), towards))
+        heights /= lengths * start.mean()
+        return -heights[0].sum(), (heights[0] - heights[1:]).T.ravel() / 1e-6
+
+    shares = ((grid[reach.argmax(axis=1)] - lower) / np.where(width > 0, width, 1)).ravel()
+    options = {"maxfun": 25 + inputs // 2, "ftol": 1e-4}
+    shares = minimize(depth, shares, jac=True, bounds=[(0, 1)] * len(shares), options=options).x
+    found = _errors(part, rows(lower + width * shares.reshape(-1, inputs)))
+    best = np.maximum(np.abs(np.vecdot(found, directions)), start)
     # Escapes happen mostly along the directions that reach farthest, so those count most.
-    return float(np.linalg.norm(best, 8) / np.linalg.norm(start, 8)) if start.any() else 1.0
+    return float(np.linalg.norm(best, 8) / np.linalg.norm(start, 8))
 
 
 def _principal_axes(errors: Array) -> Array:
     """As few dimensions as carry all but a trace of each point's error, as columns."""
     if not errors.size:
         return np.zeros((0, 1))
+    if errors.shape[1] > 4 * _MANY:  # Finding them would cost more than it saves.
+        return np.eye(errors.shape[1])
     axes = np.linalg.eigh(errors.T @ errors)[1]
     needed = ((errors @ axes) ** 2).cumsum(axis=1).max(axis=0) > 1e-3
     needed[-1] = True

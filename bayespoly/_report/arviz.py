@@ -43,6 +43,7 @@ def assemble(
     statistics: Mapping[str, Array] | None = None,
 ) -> Any:
     """`sample` holds one chain after another, and `shape` is (chains, draws)."""
+    state.require_whole("to_arviz")
     names, design = state.variables.names, state.factor.design
     noise_terms = design.covering(sample.log_noise.shape[1])
     # Converting the departures from the mean keeps their digits where raw powers cancel.

@@ -26,11 +26,12 @@ from bayespoly._report.equation import equation
 from bayespoly._report.goodness import goodness
 from bayespoly._terms.design import Design
 from bayespoly._terms.designs import DESIGNS
+from bayespoly._terms.region import Region
 from bayespoly._types import Array
 from bayespoly.priors import PRIORS
 
 if TYPE_CHECKING:
-    from bayespoly._report.schema import SavedFamily, SavedPosterior
+    from bayespoly._report.schema import SavedFactor, SavedFamily, SavedPosterior, SavedRegion
 
 VERSION = 2
 Document = dict[str, Any]
@@ -46,6 +47,7 @@ def to_document(state: State) -> Document:
         "prior": model.prior.save(),
         "degrees": model.degrees,
         "degree_prior": model.degree_prior,
+        "degree_by_input": model.powers,
         "through": model.through,
         "conflict": state.conflict,
         "noise": {
@@ -58,6 +60,8 @@ def to_document(state: State) -> Document:
         "count": state.count,
         "seen": state.seen,
         "basis": best.factor.design,
+        "pool": state.pool and {"basis": state.pool.design, "factor": _save_factor(state.pool)},
+        "region": state.region and vars(state.region),
         "selection": vars(state.selection),
         **_save_family(state, best),
         "other_families": [_save_family(state, f) for f in state.families if f is not best],
@@ -84,6 +88,15 @@ def from_document(document: Document, version: int, methods: Iterable[type[Metho
     assumed = "auto" if saved.noise.assumed is None else saved.noise.assumed
     model = Model.read(saved.degrees, prior, saved.degree_prior, assumed)
     model = replace(model, through=_array(saved.through, -1, inputs + 1))
+    if len(saved.degree_by_input) not in (0, inputs):
+        raise ValueError("degree_by_input needs an entry for each input")
+    if None in saved.degree_by_input:
+        model = replace(model, powers=tuple(saved.degree_by_input))
+    else:
+        model = model.with_powers(tuple(saved.degree_by_input))
+    pool = None
+    if saved.pool is not None:
+        pool = _factor(saved.pool.factor, _design(document["pool"]["basis"], inputs))
     design = _design(document["basis"], inputs)
     stated = Uncertainty(saved.noise.kind, saved.noise.scale)
     families = (_family(f, model, design, stated) for f in (saved, *saved.other_families))
@@ -110,6 +123,8 @@ def from_document(document: Document, version: int, methods: Iterable[type[Metho
         share_of_y=saved.noise.share_of_y,
         seen=saved.seen,
         count=saved.count,
+        pool=pool,
+        known_region=None if saved.region is None else _region(saved.region, inputs),
     )
     if not state.candidates:
         raise ValueError("no candidate is plausible")
@@ -126,17 +141,25 @@ def _save_family(state: State, family: Family) -> Document:
         "log_prior": family.log_prior,
         "log_evidence": {str(degree): value for degree, value in family.log_evidence.items()},
         "posteriors": {str(degree): family.posterior(degree).save() for degree in degrees},
-        "factor": {name: value for name, value in vars(family.factor).items() if name != "design"},
+        "factor": _save_factor(family.factor),
     }
 
 
-def _family(saved: "SavedFamily", model: Model, design: Design, stated: Uncertainty) -> Family:
-    fields: Document = dict(saved.factor)
+def _save_factor(factor: Factor) -> Document:
+    return {name: value for name, value in vars(factor).items() if name != "design"}
+
+
+def _factor(saved: "SavedFactor", design: Design) -> Factor:
+    fields: Document = dict(saved)
     fields["triangle"] = _array(fields["triangle"], design.size, design.size)
     fields["projection"] = _array(fields["projection"], design.size)
     if fields["levels"] is not None:
         fields["levels"] = _array(fields["levels"], -1, design.inputs)
-    factor = Factor(design, **fields)
+    return Factor(design, **fields)
+
+
+def _family(saved: "SavedFamily", model: Model, design: Design, stated: Uncertainty) -> Family:
+    factor = _factor(saved.factor, design)
     noise = Noise(stated, factor.noise_scale, tuple(_part(p, design.inputs) for p in saved.parts))
     evidence = {int(degree): value for degree, value in saved.log_evidence.items()}
     if not set(saved.posteriors) <= set(saved.log_evidence) or max(evidence) > design.degree:
@@ -146,6 +169,11 @@ def _family(saved: "SavedFamily", model: Model, design: Design, stated: Uncertai
         for degree, each in saved.posteriors.items()
     }
     return Family(model, noise, factor, evidence, saved.log_prior, posteriors)
+
+
+def _region(saved: "SavedRegion", inputs: int) -> Region:
+    centre, root = _array(saved.centre, inputs), _array(saved.root, inputs, inputs)
+    return Region(saved.count, centre, root, saved.radius)
 
 
 def _part(saved: Document, inputs: int) -> Part:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayespoly._model.slices import Slice
 from bayespoly._model.state import State
 from bayespoly._noise.parts import PARTS
 from bayespoly._types import Array
@@ -30,6 +31,8 @@ class NoiseModel:
 
     @classmethod
     def of(cls, state: State) -> "NoiseModel":
+        if isinstance(state, Slice):
+            return cls.of(state.whole)
         noise, sizes = state.noise, dict[str, float]()
         # A curve that interpolates leaves the size of the noise unknown.
         own, in_y = np.nan, np.nan

@@ -91,6 +91,18 @@ class SavedFactor(Strict):
     levels: Matrix | None
 
 
+class SavedRegion(Strict):
+    count: Count
+    centre: Vector
+    root: Matrix
+    radius: Positive
+
+
+class SavedPool(Strict):
+    basis: SavedDesign
+    factor: SavedFactor
+
+
 class SavedFamily(Strict):
     #: Each part's `name`, and its own fields.
     parts: list[dict[str, Any]]
@@ -122,6 +134,9 @@ class SavedFit(SavedFamily):
     prior: dict[str, Any]
     degrees: list[Degree] | None
     degree_prior: list[Size] | None
+    degree_by_input: list[Degree | None]
+    pool: SavedPool | None
+    region: SavedRegion | None
     through: Matrix
     conflict: Size
     noise: SavedNoise
@@ -176,6 +191,9 @@ def from_version_1(old: dict[str, Any]) -> dict[str, Any]:
     return old | {
         "method": "selected least squares" if "criterion" in results else old["method"],
         "conflict": 0.0,
+        "degree_by_input": [],
+        "pool": None,
+        "region": None,
         "noise": {"assumed": [], "kind": kind, "scale": factor["noise_scale"], "probability": {}},
         "count": factor["count"],
         "seen": factor["count"],

@@ -11,10 +11,12 @@ import numpy as np
 from bayespoly._data.axes import Axis
 from bayespoly._data.observations import name_rows
 from bayespoly._diagnostics import findings
+from bayespoly._model.slices import Slice
 from bayespoly._model.state import State
 from bayespoly._posterior.distribution import Band
 from bayespoly._report.equation import Expansion, tolerance
 from bayespoly._report.goodness import goodness
+from bayespoly._report.inputs import chosen_terms, held_inputs, inputs_that_matter
 from bayespoly._report.noise import NoiseModel
 
 _WIDTH = 96
@@ -90,7 +92,11 @@ def _to_match(value: float, error: float, most: int = 14) -> str:
 
 
 def _findings(state: State) -> Iterator[tuple[str, str]]:
-    if (spare := state.problem.sizes(state.degree) - state.factor.distinct) > 0:
+    if isinstance(state, Slice):
+        yield from _findings(state.whole)
+        return
+    spare = state.problem.sizes(state.degree) - state.factor.distinct
+    if spare > 0 and state.pool is None:
         yield (
             "Warning",
             (
@@ -124,7 +130,12 @@ def _notes(state: State, curve: Expansion) -> Iterator[tuple[str, str]]:
             "Terms",
             "Tk(u) is the Chebyshev polynomial cos(k arccos u). Powers would lose the curve.",
         )
-    yield "Fit", goodness(state)
+    if isinstance(state, Slice):
+        yield "Held", held_inputs(state)
+    else:
+        yield "Fit", goodness(state)
+    if state.design.inputs > 1:
+        yield "Inputs", inputs_that_matter(state)
     ranges = zip(state.variables.axes, state.design.lower, state.design.upper, strict=True)
     yield "Range", f"{'; '.join(_range(*each) for each in ranges)}."
     axes = *state.variables.axes, state.variables.response_axis()
@@ -134,7 +145,9 @@ def _notes(state: State, curve: Expansion) -> Iterator[tuple[str, str]]:
     yield "Noise", state.method.notes.get("Noise") or _noise(state) + in_x
     if state.noise.parts:
         yield "Learnt", str(NoiseModel.of(state))
-    if len(state.selection.degrees) > 1:
+    if state.pool is not None:
+        yield "Choice", chosen_terms(state)
+    elif len(state.selection.degrees) > 1 and not isinstance(state, Slice):
         yield "Degree", _degrees(state)
     if exact := len(state.model.through):
         yield "Through", f"{exact} exact point{'s' * (exact > 1)}."

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from bayespoly._numerics.arrays import blocks
-from bayespoly._types import Array, Integers
+from bayespoly._types import Array, Integers, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +51,19 @@ class Design(ABC):
     @abstractmethod
     def to_powers(self, about: Array | float = 0.0) -> Array:
         """The triangular matrix from coefficients here to the user's, in powers of x − `about`."""
+
+    @abstractmethod
+    def to_orthonormal(self) -> Array:
+        """The matrix from coefficients here to those of the terms made orthonormal on the box."""
+
+    @abstractmethod
+    def of_inputs(self, free: Mask) -> "Design":
+        """The terms that hold no other inputs than these, as functions of these alone."""
+
+    @abstractmethod
+    def restriction(self, anchor: Array) -> Array:
+        """The matrix from coefficients here to those `of_inputs` that are NaN in `anchor`, with the
+        other inputs held at its values."""
 
     @abstractmethod
     def widening(self, wider: Self) -> Array:
@@ -118,6 +131,10 @@ class Design(ABC):
     def including(self, points: Array) -> Self:
         """The same terms on a box that holds the points too."""
         return self.over(np.vstack([self.lower, self.upper, points]))
+
+    def on_unit_scale(self) -> Self:
+        """The same terms as functions of inputs that span −1 to 1."""
+        return replace(self, lower=-np.ones(self.inputs), upper=np.ones(self.inputs))
 
     def shifted(self, by: Array) -> Self:
         """The same terms as functions of x + `by`."""

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache, reduce
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, reduce
 from itertools import combinations_with_replacement
 from typing import Any, Self
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebder
+from numpy.polynomial.chebyshev import chebder, chebvander
+from numpy.polynomial.legendre import leggauss, legvander
 
-from bayespoly._data.options import MAX_TERMS
+from bayespoly._data.options import MAX_DEGREE, MAX_TERMS
 from bayespoly._terms.design import Design
-from bayespoly._types import Array, Integers
+from bayespoly._types import Array, Integers, Mask
 
 
 def count_terms(inputs: int, degree: int) -> int:
@@ -23,6 +24,33 @@ def count_terms(inputs: int, degree: int) -> int:
 def _up_to_total_degree(inputs: int, degree: int) -> Integers:
     terms = (c for d in range(degree + 1) for c in combinations_with_replacement(range(inputs), d))
     return np.array([np.bincount(np.array(term, int), minlength=inputs) for term in terms])
+
+
+def within_powers(powers: Sequence[int]) -> Integers:
+    """All the terms with no power above its input's, and no degree above the highest of those."""
+    terms: list[tuple[int, ...]] = [()]
+    for highest in powers:
+        terms = [(*t, p) for t in terms for p in range(min(highest, max(powers) - sum(t)), -1, -1)]
+        if len(terms) > MAX_TERMS:
+            raise ValueError(
+                f"These degrees give more than the limit of {MAX_TERMS:,} terms. Lower them, or "
+                "leave degree out, so that the evidence chooses the terms."
+            )
+    return np.array(sorted(terms, key=sum))
+
+
+def read_exponents(saved: Any, inputs: int) -> Integers:
+    """Saved exponents, which must start with the constant and hold each term's divisors."""
+    exponents = np.array(saved)
+    if exponents.dtype.kind != "i" or exponents.shape[1:] != (inputs,) or exponents[0].any():
+        raise ValueError("the exponents must be whole numbers, one per input, and start with zeros")
+    if len(exponents) > MAX_TERMS or not 0 <= exponents.min() <= exponents.max() <= MAX_DEGREE:
+        raise ValueError("the design has too many terms, or an impossible power")
+    terms, (rows, axes) = set(map(tuple, saved)), exponents.nonzero()
+    lowered = exponents[rows] - (axes[:, None] == np.arange(inputs))
+    if len(terms) < len(saved) or not terms >= set(map(tuple, lowered.tolist())):
+        raise ValueError("a term is repeated, or lacks one of its divisors")
+    return exponents
 
 
 @lru_cache(maxsize=64)
@@ -36,7 +64,7 @@ def _multiplications(degree: int, chebyshev: bool) -> tuple[Array, Array]:
 
 @dataclass(frozen=True, eq=False)
 class Polynomial(Design):
-    """Products of Chebyshev polynomials, one for each input."""
+    """Products of Chebyshev polynomials, one for each input. The terms hold their own divisors."""
 
     _exponents: Integers
 
@@ -55,12 +83,23 @@ class Polynomial(Design):
 
     @classmethod
     def load(cls, lower: Array, upper: Array, fields: dict[str, Any]) -> Self:
+        if "exponents" in fields:
+            return cls(lower, upper, read_exponents(fields["exponents"], len(lower)))
         if count_terms(len(lower), fields["degree"]) > MAX_TERMS:
             raise ValueError("the design has too many terms")
         return cls.of_degree(lower, upper, fields["degree"])
 
     def save(self) -> dict[str, Any]:
-        return {"degree": self.degree}
+        return {"degree": self.degree} | ({} if self.is_complete else {"exponents": self.exponents})
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether it has every term up to its degree."""
+        return self.size == count_terms(self.inputs, self.degree)
+
+    @cached_property
+    def _highest_power(self) -> int:
+        return self.degree if self.inputs == 1 else int(self.exponents.max())
 
     @property
     def exponents(self) -> Integers:
@@ -71,15 +110,19 @@ class Polynomial(Design):
         return self.inputs == 1
 
     def up_to(self, degree: int) -> Self:
-        return self if degree == self.degree else self.of_degree(self.lower, self.upper, degree)
+        if degree == self.degree:
+            return self
+        if self.is_complete:
+            return self.of_degree(self.lower, self.upper, degree)
+        return replace(self, _exponents=self.exponents[self.orders <= degree])
 
     def matrix(self, points: Array) -> Array:
         u = (points.T - self.centre[:, None]) / self.radius[:, None]
-        values = np.empty((self.degree + 1, *u.shape))
+        values = np.empty((self._highest_power + 1, *u.shape))
         values[0] = 1
         values[1:2] = u
         u *= 2
-        for k in range(2, self.degree + 1):
+        for k in range(2, len(values)):
             new = values[k]
             np.multiply(u, values[k - 1], new)
             new -= values[k - 2]
@@ -98,6 +141,25 @@ class Polynomial(Design):
                 1 / self.radius, (about - self.centre) / self.radius, chebyshev=False
             )
 
+    def to_orthonormal(self) -> Array:
+        power = self._highest_power
+        nodes, weights = leggauss(power + 1)
+        legendre = legvander(nodes, power) * np.sqrt(2 * np.arange(power + 1) + 1)
+        matrix = np.triu(legendre.T * (weights / 2) @ chebvander(nodes, power))
+        return self._across_inputs([matrix] * self.inputs)
+
+    def of_inputs(self, free: Mask) -> "Polynomial":
+        exponents = self.exponents[~self.exponents[:, ~free].any(axis=1)]
+        return Polynomial(self.lower[free], self.upper[free], exponents[:, free])
+
+    def restriction(self, anchor: Array) -> Array:
+        free = np.isnan(anchor)
+        held = Polynomial(self.lower, self.upper, self.exponents * ~free)
+        rows = {tuple(term): k for k, term in enumerate(self.of_inputs(free).exponents.tolist())}
+        own = np.array([rows[tuple(term)] for term in self.exponents[:, free].tolist()])
+        factors = held.matrix(np.where(free, self.centre, anchor)[None])
+        return np.asarray((np.arange(len(rows))[:, None] == own) * factors)
+
     def widening(self, wider: Self) -> Array:
         stretch = (self.upper / 2 - self.lower / 2) / wider.radius
         return self._substitute(
@@ -105,7 +167,7 @@ class Polynomial(Design):
         )
 
     def derivative(self, axis: int, order: int = 1) -> Array:
-        identity = np.eye(self.degree + 1)
+        identity = np.eye(self._highest_power + 1)
         derived = chebder(identity, order, scl=1 / self.radius[axis])
         matrix = np.zeros_like(identity)
         matrix[: len(derived)] = derived
@@ -120,14 +182,14 @@ class Polynomial(Design):
 
     def _substitute(self, stretch: Array, shift: Array, chebyshev: bool) -> Array:
         """The terms at u = stretch·v + shift, as powers of v or as its Chebyshev terms."""
-        identity, times_v = _multiplications(self.degree, chebyshev)
+        identity, times_v = _multiplications(self._highest_power, chebyshev)
 
         def expand(a: float, b: float) -> Array:
             twice_u = 2 * a * times_v + 2 * b * identity
             terms = [identity[0], twice_u[:, 0] / 2]
-            for _ in range(self.degree - 1):
+            for _ in range(len(identity) - 2):
                 terms.append(twice_u.dot(terms[-1]) - terms[-2])
-            return np.array(terms[: self.degree + 1]).T
+            return np.array(terms[: len(identity)]).T
 
         return self._across_inputs(map(expand, stretch.tolist(), shift.tolist()))
 

@@ -3,7 +3,7 @@
 from bayespoly.plots._curves import fit, overlay
 from bayespoly.plots._degrees import degrees, evidence
 from bayespoly.plots._errors import cost, error_by_degree, error_by_penalty
-from bayespoly.plots._inputs import slices, surface
+from bayespoly.plots._inputs import slices, sobol, surface
 from bayespoly.plots._residuals import residuals
 
 __all__ = [
@@ -16,5 +16,6 @@ __all__ = [
     "overlay",
     "residuals",
     "slices",
+    "sobol",
     "surface",
 ]

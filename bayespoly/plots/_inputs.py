@@ -1,4 +1,4 @@
-"""Fits of several inputs: a surface over two of them, and slices along each."""
+"""Fits of several inputs: a surface over two of them, slices along each, and their ranking."""
 
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from bayespoly._model.state import State
 from bayespoly._questions.curve import Curve
+from bayespoly._questions.draws import DRAWS
+from bayespoly._questions.sobol import sobol as sobol_table
 from bayespoly._types import Array, Data
 from bayespoly.plots._canvas import (
     ALERT,
@@ -19,6 +21,7 @@ from bayespoly.plots._canvas import (
     add_legend,
     axes_or_new,
     framing,
+    ink,
     label_y_once,
     panels_or_new,
     percent,
@@ -30,6 +33,7 @@ from bayespoly.plots._trace import Fitted, Trace, checked, quantity
 _SIDE = 61
 _ALONG = 151
 _MAX_MARKERS = 1_000
+_MAX_BARS = 20
 
 
 def surface(
@@ -157,6 +161,38 @@ def slices(
     return panels
 
 
+def sobol(fit: Fitted, ax: Axes | None = None, *, level: float = 0.95) -> Axes:
+    """Draw each input's Sobol indices as bars with their intervals, the largest at the top.
+
+    Parameters
+    ----------
+    fit : Fit
+    ax : Axes, optional
+    level : float
+        The probability of the intervals.
+
+    Returns
+    -------
+    Axes
+    """
+    if (curve := checked(fit)).orders:
+        raise TypeError("plots.sobol takes a fit, not a derivative of one.")
+    table = sobol_table(curve.state, level, DRAWS, None)
+    shown = table.sort_values("total", ascending=False, kind="stable")[:_MAX_BARS]
+    ax, places = axes_or_new(ax), -np.arange(len(shown))
+    for kind, label, offset in (("first", "alone", 0.2), ("total", "with interactions", -0.2)):
+        value, lower, upper = (shown[kind + end].to_numpy() for end in ("", "_lower", "_upper"))
+        errors = [value - lower, upper - value]
+        ax.barh(places + offset, value, 0.4, xerr=errors, ecolor=ink(), label=f"{label} ({kind})")
+    ax.set_yticks(places, shown.index, **PLAIN)
+    ax.set_xlim(left=0)
+    ax.set_xlabel(f"share of the variance of {curve.state.variables.response}", **PLAIN)
+    if len(shown) < len(table):
+        ax.set_ylabel(f"the first {len(shown)} of {len(table)} inputs")
+    add_legend(ax, title=f"with {percent(level)} intervals", loc="lower right")
+    return ax
+
+
 def draw_profiles(fit: Curve, ax: Axes | None, level: float | None, legend: bool) -> Axes:
     """All the slices on one Axes, each input running over its own range."""
     state, lines = fit.state, dict[Artist, str]()
@@ -200,10 +236,8 @@ def _draw_uncertainty(ax: Axes, mesh: tuple[Array, Array], width: Array, level: 
 
 
 def _anchor(state: State, at: Mapping[str | int, Data] | None) -> Array:
-    """The weighted mean of the inputs, which the factor knows even without the data; or `at`."""
-    design, first_row = state.factor.design, state.factor.triangle[0]
-    mean = first_row[1 : design.inputs + 1] / first_row[0] if design.degree else 0.0
-    anchor = design.centre + design.radius * np.clip(mean, -1, 1)
+    """The mean of the inputs, or the middle of their box if that is unknown; or `at`."""
+    anchor = np.array(state.design.centre if state.region is None else state.region.centre)
     for name, value in (at or {}).items():
         index = state.variables.find(name, "A key of at")
         held = state.variables.axes[index].read(value, f"at[{name!r}]")

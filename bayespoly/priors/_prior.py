@@ -37,6 +37,8 @@ class Prior(ABC):
     default_noise: ClassVar[str] = "plain"
     #: Whether the prior's width is a multiple of the noise's, rather than fixed in the unit of y.
     scales_with_noise: ClassVar[bool] = True
+    #: Whether the evidence chooses the terms of several inputs one by one, and not only the degree.
+    chooses_terms: ClassVar[bool] = False
     #: About how many cells the solver meets, by which batches of series are sized.
     typical_cells: ClassVar[int] = 80
 

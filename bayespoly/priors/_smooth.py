@@ -11,8 +11,10 @@ from scipy.special import softmax
 from bayespoly._engine.conditioned import Conditioned
 from bayespoly._engine.problem import Problem, TooFewPoints
 from bayespoly._engine.solver import Cells, log_evidence, score, solve
+from bayespoly._terms.chosen import Chosen
 from bayespoly._types import Array, Integers, Mask
 from bayespoly.priors._prior import Prior, WeightedCells
+from bayespoly.priors._relevance import Learnt
 
 _STEP = 1.5
 #: The log ratio of the linear coefficient's variance to the noise's, up to beyond float64's reach.
@@ -47,19 +49,29 @@ class Smooth(Prior):
     c_k ~ N(0, σ² exp(a − b (k − 1))), since a smooth function's Chebyshev coefficients decay
     geometrically. The level a and the decay b are summed over, with little weight on those that
     make the last coefficient too small to see: such a curve is really of a lower degree.
+
+    With several inputs and no `degree`, each input has its own level and decay, and the evidence
+    chooses the terms.
     """
 
     default_noise = "auto"
+    chooses_terms = True
 
     def condition(self, problem: Problem) -> Conditioned:
+        if isinstance(problem.design, Chosen):
+            return Learnt().condition(problem)
         cells, weights, squares, evidence = _weigh(problem, np.array([problem.design.degree]))
         weights = weights[:, 0] / weights.sum(axis=2)
         return Conditioned(problem, cells, weights, squares[:, 0], evidence[:, 0])
 
     def log_evidence(self, problem: Problem, degrees: Integers) -> Array:
+        if isinstance(problem.design, Chosen):
+            return Learnt().log_evidence(problem, degrees)
         return _weigh(problem.up_to(int(degrees.max())), degrees).log_evidence
 
     def cells(self, problem: Problem, count: float) -> WeightedCells:
+        if isinstance(problem.design, Chosen):
+            return Learnt().cells(problem, count)
         degree, sizes = problem.design.degree, np.array([problem.size])
         grid, decays = _grid(tuple(problem.orders.tolist()), degree), len(_decays(degree))
         levels = len(LEVELS) if _resolved(problem, sizes).all() else _safe_levels(count)

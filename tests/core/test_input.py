@@ -289,7 +289,7 @@ def test_columns_are_matched_by_name():
     rng = np.random.default_rng(0)
     x = pd.DataFrame({"a": rng.normal(size=50), "b": rng.normal(size=50)})
     fit = bp.fit(x, x.a * x.b + rng.normal(0, 0.01, 50))
-    assert fit.terms == ("1", "a", "b", "a^2", "a b", "b^2")
+    assert fit.terms == ("1", "a", "b", "a b")
     expected = fit.predict(x.to_numpy())
     assert_allclose(fit.predict(x.assign(note="text")[["note", "b", "a"]]), expected)
     for point in (x.iloc[4][::-1], x.iloc[4].to_dict(), x.iloc[4].tolist()):

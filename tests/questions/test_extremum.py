@@ -8,8 +8,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayespoly as bp
-from bayespoly._questions.extremum import highest_on_box
+from bayespoly._questions.extremum import highest_within
 from bayespoly._questions.polynomials import Polynomials, unit_basis
+from bayespoly._questions.surfaces import Feasible
 
 FLAT = bp.priors.Flat()
 X = np.linspace(0, 1, 30)
@@ -29,7 +30,10 @@ def test_search_finds_what_the_derivative_s_roots_do(degree, lower, width):
 def test_climb_is_at_least_as_high_as_a_dense_grid(inputs, degree):
     rng, basis = np.random.default_rng(0), unit_basis(inputs, degree)
     coef = rng.standard_normal(basis.size) + 0.2 * rng.standard_normal((300, basis.size))
-    found = highest_on_box(basis, coef, np.array([basis.lower, basis.upper]), rng)
+    box = Feasible(
+        np.array([basis.lower, basis.upper]), basis.centre, np.zeros((inputs, inputs)), basis.centre
+    )
+    found = highest_within(basis, coef, box, rng)[0]
     grid = np.meshgrid(*[np.linspace(-1, 1, int(30_000 ** (1 / inputs)))] * inputs)
     dense = (coef @ basis.matrix(np.reshape(grid, (inputs, -1)).T).T).max(axis=1)
     assert np.abs(found).max() <= 1

@@ -93,9 +93,11 @@ def test_several_inputs_and_repeated_x():
     Y = with_gaps(
         np.column_stack([x[:, 0], x.prod(axis=1), x[:, 1] ** 2]) + rng.normal(0, 0.1, (60, 3))
     )
-    fits = bp.fit_many(x, Y, missing="drop")
+    fits = bp.fit_many(x, Y, range(5), missing="drop")
     assert fits.terms[:4] == ("1", "x0", "x1", "x0^2")
-    assert_equals_single_fits(fits, [bp.fit(x, y, missing="drop") for y in Y.T], new=x[:3])
+    assert_equals_single_fits(
+        fits, [bp.fit(x, y, range(5), missing="drop") for y in Y.T], new=x[:3]
+    )
 
 
 def test_long_series():
