@@ -1,4 +1,4 @@
-"""The loops that take the time, compiled by Numba.
+"""The engine's loops, compiled by Numba.
 
 Each innermost loop runs along the last axis of its arrays, over points or over the prior's cells,
 and its steps do not depend on each other. The compiler therefore takes several steps at once.

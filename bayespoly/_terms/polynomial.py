@@ -12,6 +12,7 @@ from numpy.polynomial.chebyshev import chebder, chebvander
 from numpy.polynomial.legendre import leggauss, legvander
 
 from bayespoly._data.options import MAX_DEGREE, MAX_TERMS
+from bayespoly._numerics.compiler import NUMBER, kernel, reads, writes
 from bayespoly._terms.design import Design
 from bayespoly._types import Array, Integers, Mask
 
@@ -60,6 +61,23 @@ def _multiplications(degree: int, chebyshev: bool) -> tuple[Array, Array]:
     if chebyshev:
         times_v[:, 1:] = (times_v + times_v.T)[:, 1:] / 2
     return np.eye(degree + 1), times_v
+
+
+@kernel(reads(1), reads(1), NUMBER, NUMBER, writes(1))
+def _clenshaw(x: Array, coef: Array, centre: float, radius: float, values: Array) -> None:
+    """Sum a Chebyshev series by Clenshaw's recurrence, for a few hundred points at a time."""
+    u, last, before = np.empty(256), np.empty(256), np.empty(256)
+    for start in range(0, len(x), len(u)):
+        xs, out = x[start:], values[start:]
+        count = min(len(u), len(xs))
+        for i in range(count):
+            u[i], last[i], before[i] = (xs[i] - centre) / radius, 0.0, 0.0
+        for k in range(len(coef) - 1, 0, -1):
+            term = coef[k]
+            for i in range(count):
+                last[i], before[i] = 2 * u[i] * last[i] - before[i] + term, last[i]
+        for i in range(count):
+            out[i] = coef[0] + (u[i] * last[i] - before[i])
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +151,13 @@ class Polynomial(Design):
             terms = np.flatnonzero(exponents)
             matrix[terms] *= values[exponents[terms], axis]
         return matrix.T
+
+    def evaluate(self, points: Array, coef: Array) -> Array:
+        if not self.is_series:
+            return super().evaluate(points, coef)
+        x, values = np.ascontiguousarray(points[:, 0], float), np.empty(len(points))
+        _clenshaw(x, np.ascontiguousarray(coef, float), self.centre[0], self.radius[0], values)
+        return values
 
     def to_powers(self, about: Array | float = 0.0) -> Array:
         # A power of x may overflow where the curve does not; then its coefficient says so.
