@@ -12,7 +12,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 
 from bayespoly._data.columns import refuse
 from bayespoly._data.observations import Observations
@@ -181,6 +180,8 @@ class _Regression:
 
     def _size(self, tangents: _Tangents) -> float:
         """The mode of its log, under Jeffreys' prior. Unlike the likelihood's, it is never nil."""
+        from scipy.optimize import brentq
+
         if self._stated:
             return 1.0
         kept = self._kept

@@ -20,7 +20,7 @@ _SHORTEST, _LONGEST = 0.8, 0.2  # In steps of x, and as a share of its range.
 #: How far the log prior falls as the length doubles: a long drift is harder to tell from the curve.
 _DECAY = 0.35
 _FEW = 22
-#: A curve of this many terms can take up the drift, and leave only white noise.
+#: A curve of this many terms, or of one for every four rows, can take up all of the drift.
 _WIGGLY = 20
 
 
@@ -144,7 +144,8 @@ class Correlated(Learnable):
         unless that curve bends often enough to be the drift."""
         hurdle = np.clip(0.24 * np.sqrt(residuals.count), 1.3, 2.6) + math.log(len(residuals.dated))
         eased = hurdle - 0.8 * np.array(residuals.dated)[:, None]
-        absorbed = (residuals.count - residuals.dof > _WIGGLY) & (residuals.dof > 2 * _WIGGLY)
+        count = residuals.count
+        absorbed = (count - residuals.dof > np.minimum(count / 4, _WIGGLY)) & (count >= _FEW)
         return np.asarray((_scores(residuals) > eased).any(axis=0) | absorbed)
 
     @classmethod

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from bayespoly._numerics.compiler import NUMBER, kernel, reads, writes
 from bayespoly._types import Array
@@ -102,12 +102,14 @@ class Truncated:
 
         This is least distance programming (Lawson and Hanson, 1974). It is NaN if there is none.
         """
+        from scipy.optimize import nnls
+
         needed = margin - self.offsets
         if (most := needed.max(initial=0)) <= 0:
             return np.zeros(self.size), 0
         system, last = np.vstack([self.normals.T, needed / most]), np.eye(self.size + 1)[-1]
         lengths = np.linalg.norm(system, axis=0)
-        pulls, rest = optimize.nnls(system / lengths, last, maxiter=30 * len(needed))
+        pulls, rest = nnls(system / lengths, last, maxiter=30 * len(needed))
         if rest < 1e-9:
             return np.full(self.size, np.nan), 0
         return self.normals.T @ (pulls / lengths) * (most / rest**2), int(np.count_nonzero(pulls))
