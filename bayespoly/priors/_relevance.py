@@ -132,8 +132,8 @@ class Relevance:
         return total - self._crowding(term)
 
     def _crowding(self, term: Term) -> float:
-        """The more inputs there are, the more interactions share the variance of their order."""
-        return (len(term) - 1) * math.log(self.inputs / 2)
+        """Among many inputs, interactions are so many that they would soon mimic the noise."""
+        return (len(term) - 1) * 2 * math.log(max(self.inputs / 9, 1))
 
     @property
     def log_prior(self) -> float:

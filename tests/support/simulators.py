@@ -71,7 +71,7 @@ def wing(u):
 
 
 def branin(u):
-    a, b = _between(u, (-5, 10), (0, 15))
+    a, b = _between(u[:, :2], (-5, 10), (0, 15))
     valley = b - 5.1 * (a / 2 / np.pi) ** 2 + 5 * a / np.pi - 6
     return valley**2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(a) + 10
 
