@@ -117,12 +117,12 @@ def _probes(x: Array, axis: int) -> tuple[Array, Array]:
 def _tail_scale(distances: Array) -> float:
     """The log ratio by which a new record passes the last, from falling distances to the median.
 
-    It is that of a Pareto tail, less what evenly spread values would show. The estimate of Hill
+    It is that of a Pareto tail, less what evenly spread values could show. The estimate of Hill
     (1975) from the outermost few bounds it, since tied ends are limits that nothing passes.
     """
     logs = np.log(distances[distances > 0])
     if len(logs) < _OUTERMOST:
         return 0.0
-    excess = logs[0] - np.median(logs) - np.log(2) - len(logs) ** -0.5
+    excess = logs[0] - np.median(logs) - np.log(2) - 3 * len(logs) ** -0.5
     hill = logs[: _OUTERMOST - 1].mean() - logs[_OUTERMOST - 1]
-    return float(np.clip(min(excess / np.log(len(logs)) * 1.2, 5 * hill), 0, 1))
+    return float(np.clip(min(excess / np.log(len(logs)) * 1.3, 5 * hill), 0, 1))
