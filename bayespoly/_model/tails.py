@@ -74,6 +74,9 @@ def supported_powers(
 
     best, plane = judged(np.ones(design.size, bool)), judged(design.orders <= 1)
     doubt = _DISTRUST * best.doubt
+    # The highest power of each input whose coefficient the data show.
+    shown = best.found.mean**2 > 4 * best.found.noise * np.square(best.found.root).sum(axis=1)
+    needed = exponents[shown].max(axis=0, initial=1)
 
     def risks(fit: _Judged) -> Array:
         """By input. A curve that swerves past the data is trusted only as far as it is certain."""
@@ -99,7 +102,8 @@ def supported_powers(
             fit = judged(best.kept & (exponents[:, axis] <= power))
             if fit.error + risks(fit)[axis] < best.error + risks(best)[axis]:
                 best, limits[axis] = fit, power
-    return limits
+    # What the limits leave out would otherwise be mimicked by wilder powers of the other inputs.
+    return np.minimum(limits, needed) if (limits < MAX_DEGREE).any() else limits
 
 
 def _probes(x: Array, axis: int) -> tuple[Array, Array]:
