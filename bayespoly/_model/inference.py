@@ -52,6 +52,8 @@ class Learnt(NamedTuple):
     probability: Mapping[str, float]
     #: The search for the terms that the noise was learnt against, if those were chosen.
     search: Search | None = None
+    #: Its last choice, with the doubtful terms, which the trials leave out to save time.
+    chosen: Design | None = None
 
     @property
     def best(self) -> ClosedTrial:
@@ -82,9 +84,8 @@ def infer(rows: Rows, stated: Noise, model: Model, variables: Variables) -> Infe
     if chooses and learnt.search:
         # The noise was learnt without this restraint, or what it leaves out would pass for noise.
         search = learnt.search.restrained(learnt.best.rows, len(rows))
-        design, pool = learnt.best.design, Factor.of(learnt.best.rows, search.pool)
-        if search is not learnt.search:
-            design, is_final = search.choose(pool), False
+        pool, is_final = Factor.of(learnt.best.rows, search.pool), False
+        design = learnt.chosen if learnt.chosen and search is learnt.search else search.choose(pool)
     if is_final:
         priors = [log - trial.log_evidence for trial, log in learnt.trials]
         pairs = zip(learnt.trials, priors, strict=True)
@@ -131,14 +132,14 @@ def learn(rows: Rows, stated: Noise, model: Model, variables: Variables) -> Lear
     def plain(under: Model, design: Design | None = None) -> ClosedTrial:
         return ClosedTrial(rows, dated, step, stated, under, design or under.design(rows.x))
 
-    def learnt_from(first: ClosedTrial, search: Search | None = None) -> Learnt:
+    def learnt_from(first: ClosedTrial) -> Learnt:
         if model.noise is not None:
             found = assume(first, model.noise)
         else:
             # Evidence would rather bend the curve to the steps of the rounding.
             rounded = any(first.hints.values()) and shared_rounding(rows, step)
             found = assume(first, [Shared.name]) if rounded else explore(first)
-        return Learnt(plausible(found), probabilities(found), search)
+        return Learnt(plausible(found), probabilities(found))
 
     inputs = rows.x.shape[1]
     free = model.free(inputs)
@@ -153,11 +154,11 @@ def learn(rows: Rows, stated: Noise, model: Model, variables: Variables) -> Lear
     for turn in range(_TURNS):
         search = search.grown(fitted, len(rows))
         design = search.choose(Factor.of(fitted, search.design))
-        first = plain(free, design)
+        first = plain(free, design.up_to(design.listed_degree))
         if model.noise is None and not turn and first.residuals.dof[0] < len(rows) * _SPARE:
             alone = [Versions.of([first])]
-            return Learnt(plausible(alone), probabilities(alone), search)
-        learnt = learnt_from(first, search)
+            return Learnt(plausible(alone), probabilities(alone), search, design)
+        learnt = learnt_from(first)._replace(search=search, chosen=design)
         best = learnt.best
         if best.rows.known == fitted.known and _alike(best.noise, noise, turn):
             break

@@ -46,6 +46,11 @@ class Chosen(Polynomial):
         orders[self.listed :] = orders[self.listed - 1] + 1
         return np.asarray(orders)
 
+    @property
+    def listed_degree(self) -> int:
+        """The highest degree of a term that matters."""
+        return int(self.orders[self.listed - 1])
+
     def of_inputs(self, free: Mask) -> Polynomial:
         rest, kept = super().of_inputs(free), ~self.exponents[:, ~free].any(axis=1)
         if rest.inputs == 1:

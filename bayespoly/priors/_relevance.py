@@ -229,7 +229,7 @@ class Learnt(Prior):
         candidates with and without them. Both get the evidence of the smaller."""
         design = problem.design
         assert isinstance(design, Chosen)
-        listed = problem.up_to(int(design.orders[design.listed - 1]))
+        listed = problem.up_to(design.listed_degree)
         return _weigh(listed, listed.sizes(degrees))[1][..., 0]
 
     def cells(self, problem: Problem, count: float) -> WeightedCells:

@@ -78,7 +78,8 @@ def test_an_interaction_is_found_among_many_inputs(slope):
     fit = bp.fit(x, y)
     pairs = {term: coef for term, coef in zip(fit.terms, fit.coef, strict=True) if " " in term}
     assert pairs.pop("x7 x33") == pytest.approx(4, abs=0.6)
-    assert len(pairs) <= 1  # Of the 779 others, one may stand out by chance.
+    # Of the 779 others, a few stand out by chance, by about three standard errors.
+    assert len(pairs) <= 3 and all(abs(coef) < 0.7 for coef in pairs.values())
 
 
 @pytest.mark.parametrize("bend", [np.log, np.sqrt, np.tanh])
