@@ -3,7 +3,7 @@
     python tests/benchmarks/speed.py [headline] [fits] [calls] [many] [compare] [questions]
                                      [dask] [sampler]
 
-A ratio above 1 means that bayespoly is faster. The time of a fit includes reading its `coef`.
+A ratio above 1 means that bayespoly is faster. The time of a fit includes reading its result.
 """
 
 import itertools
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -67,30 +68,32 @@ def race_bands(fit, x, y, count):
     )
 
 
-def headline():
+def race_headline_fits(noise):
+    fit = partial(bp.fit, noise=noise)
     x, y = data(10**6)
-    for degree in (3, 9):
+    for degree in (3, 9, None):
         race(
-            f"degree {degree}, 1e6 points",
-            lambda d=degree: bp.fit(x, y, d).coef,
-            polyfit=lambda d=degree: np.polyfit(x, y, d, cov=True),
+            f"degree {degree or 'chosen'}, 1e6 points, {noise}",
+            lambda d=degree: fit(x, y, d).cov,
+            polyfit=lambda d=degree: np.polyfit(x, y, d or 9, cov=True),
         )
-    race(
-        "all 33 degrees, 1e6 points",
-        lambda: bp.fit(x, y).coef,
-        polyfit_9=lambda: np.polyfit(x, y, 9),
-    )
     x, y = data(100)
     race(
-        "all degrees, 100 points",
-        lambda: bp.fit(x, y).coef,
+        f"degree chosen, 100 points, {noise}",
+        lambda: fit(x, y).cov,
         BayesianRidge_1_to_15=lambda: ridge_over_degrees(x, y),
     )
-    for label, call in {
-        "degree 3, 100 points": lambda: bp.fit(x, y, 3).coef,
-        "degree 3, 100 points, with the covariance": lambda: bp.fit(x, y, 3).cov,
-    }.items():
-        race(label, call, BayesianRidge=lambda: BayesianRidge().fit(powers(x, 3)[:, 1:], y))
+    race(
+        f"degree 3, 100 points, {noise}",
+        lambda: fit(x, y, 3).cov,
+        BayesianRidge=lambda: BayesianRidge().fit(powers(x, 3)[:, 1:], y),
+    )
+
+
+def headline():
+    race_headline_fits("auto")
+    race_headline_fits("plain")
+    x, y = data(100)
     race_bands(bp.fit(x, y, 3), x, y, 10**6)
     race_bands(bp.fit(x, y), x, y, 10**5)
     race(
@@ -224,9 +227,10 @@ def many():
         3: lambda: [BayesianRidge().fit(design, y) for y in Y.T[:100]],
         None: lambda: [ridge_over_degrees(x, y) for y in Y.T[:100]],
     }
-    for degree, loop in loops.items():
-        label = f"10,000 series, degree {degree or 'chosen'}"
-        race(label, lambda d=degree: bp.fit_many(x, Y, d), times=100, BayesianRidge_loop=loop)
+    for (degree, loop), noise in itertools.product(loops.items(), ("auto", "plain")):
+        label = f"10,000 series, degree {degree or 'chosen'}, {noise}"
+        ours = partial(bp.fit_many, x, Y, degree, noise=noise)
+        race(label, ours, times=100, BayesianRidge_loop=loop)
     gappy = xr.DataArray(
         np.where(rng.uniform(size=Y.shape) < 0.2, np.nan, Y), {"x": x}, ("x", "series")
     )
