@@ -83,7 +83,7 @@ def infer(rows: Rows, stated: Noise, model: Model, variables: Variables) -> Infe
     pool, is_final = None, all(trial.model is model for trial, _ in learnt.trials)
     if chooses and learnt.search:
         # The noise was learnt without this restraint, or what it leaves out would pass for noise.
-        search = learnt.search.restrained(learnt.best.rows, len(rows))
+        search = learnt.search.restrained(learnt.best.rows, len(learnt.best.rows))
         pool, is_final = Factor.of(learnt.best.rows, search.pool), False
         design = learnt.chosen if learnt.chosen and search is learnt.search else search.choose(pool)
     if is_final:
@@ -149,10 +149,10 @@ def learn(rows: Rows, stated: Noise, model: Model, variables: Variables) -> Lear
     if not free.chooses_terms(inputs) or len(rows) < 2:
         return learnt_from(plain(free))
     # The terms and the noise are learnt in turn. A stated σ may be wrong, so it waits its turn too.
-    search = Search.start(model if model.chooses_terms(inputs) else free, rows.x)
+    search = start = Search.start(model if model.chooses_terms(inputs) else free, rows.x)
     noise, fitted = stated, replace(rows, known=False)
     for turn in range(_TURNS):
-        search = search.grown(fitted, len(rows))
+        search = search.grown(fitted, len(fitted))
         design = search.choose(Factor.of(fitted, search.design))
         first = plain(free, design.up_to(design.listed_degree))
         if model.noise is None and not turn and first.residuals.dof[0] < len(rows) * _SPARE:
@@ -162,6 +162,8 @@ def learn(rows: Rows, stated: Noise, model: Model, variables: Variables) -> Lear
         best = learnt.best
         if best.rows.known == fitted.known and _alike(best.noise, noise, turn):
             break
+        if Shared.name in set(best.noise.names) - set(noise.names):
+            search = start  # Its terms were chosen to meet the errors that the repeats share.
         noise, fitted = best.noise, best.rows
     return learnt
 

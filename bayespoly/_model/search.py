@@ -4,7 +4,7 @@ Parts are added one at a time to the models that lead, each only if the residual
 """
 
 import math
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -123,7 +123,7 @@ def explore(plain: ClosedTrial) -> list[Versions]:
         for lead in leaders:
             if lead not in extended:
                 extended.append(lead)
-                for trials in _neighbours(lead, found):
+                for trials in _neighbours(lead):
                     keep(trials)
     ranked = _ranked(found)
     rivals = [versions.trials[0] for versions in ranked]
@@ -146,7 +146,7 @@ def _leaders(found: Mapping[tuple[str, ...], Versions]) -> list[ClosedTrial]:
     return [best, *others[: _LEADERS - 1]]
 
 
-def _neighbours(lead: ClosedTrial, tried: Container[tuple[str, ...]]) -> Iterator[Sequence[Trial]]:
+def _neighbours(lead: ClosedTrial) -> Iterator[Sequence[Trial]]:
     """The lead with each part that is hinted at; and with each of its own learnt again, or gone."""
     noise = lead.noise
     for name, hinted in lead.hints.items():
@@ -162,8 +162,10 @@ def _neighbours(lead: ClosedTrial, tried: Container[tuple[str, ...]]) -> Iterato
                 t if noise.shape is None else t.relabelled(t.noise.without(Skewed.name))
                 for t in trials
             ]
-        if again and (rest := noise.without(name, Skewed.name)).names not in tried:
-            yield [lead.under(rest)]
+        if again:
+            rest = lead.under(noise.without(name, Skewed.name))
+            # Which rows are blunders depends on the other parts.
+            yield Outliers.propose(rest, False) if len(rest.noise.discounted) else [rest]
 
 
 def assume(plain: ClosedTrial, names: Sequence[str]) -> list[Versions]:

@@ -20,7 +20,7 @@ _SHORTEST, _LONGEST = 0.8, 0.2  # In steps of x, and as a share of its range.
 #: How far the log prior falls as the length doubles: a long drift is harder to tell from the curve.
 _DECAY = 0.35
 _FEW = 22
-#: A curve of this many terms, or of one for every four rows, can take up all of the drift.
+#: A curve of this many terms, or of one for every three rows, can take up all of the drift.
 _WIGGLY = 20
 
 
@@ -145,7 +145,7 @@ class Correlated(Learnable):
         hurdle = np.clip(0.24 * np.sqrt(residuals.count), 1.3, 2.6) + math.log(len(residuals.dated))
         eased = hurdle - 0.8 * np.array(residuals.dated)[:, None]
         count = residuals.count
-        absorbed = (count - residuals.dof > np.minimum(count / 4, _WIGGLY)) & (count >= _FEW)
+        absorbed = (count - residuals.dof > np.minimum(count / 3, _WIGGLY)) & (count >= _FEW)
         return np.asarray((_scores(residuals) > eased).any(axis=0) | absorbed)
 
     @classmethod

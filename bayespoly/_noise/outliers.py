@@ -144,14 +144,18 @@ def _off_the_median(rows: Rows) -> Mask:
     """The rows far from a wide running median, which no burst of blunders can bend."""
     from scipy.ndimage import median_filter
 
-    order, width = np.argsort(rows.x[:, 0], kind="stable"), len(rows) // 4 | 1
-    # On a slope the running median is the row's own value, so the trend goes first.
-    cubic = Polynomial.spanning(rows.x, 3).matrix(rows.x[order])
-    smooth = median_filter(rows.y[order], width, mode="nearest")
-    level, misses = rows.y[order] - cubic @ np.linalg.lstsq(cubic, smooth)[0], np.empty(len(rows))
-    misses[order] = level - median_filter(level, width, mode="nearest")
+    order, half = np.argsort(rows.x[:, 0], kind="stable"), len(rows) // 8
+    # The window stops short of the ends, where padding would fill it with a burst that lies there.
+    inner, level = slice(half, len(rows) - half), rows.y[order]
+    terms = Polynomial.spanning(rows.x, 3).matrix(rows.x[order])
+    # On a slope the running median is the row's own value, so the trend is removed first.
+    for size in 2, 4:
+        median = median_filter(level, 2 * half + 1)[inner]
+        level = level - terms[:, :size] @ np.linalg.lstsq(terms[inner, :size], median)[0]
+    misses = np.empty(len(rows))
+    misses[order] = level - np.pad(median_filter(level, 2 * half + 1)[inner], half, mode="edge")
     sizes = np.abs(misses * rows.weight)
-    return np.asarray(sizes > _NEAREST * np.quantile(sizes, 0.75))
+    return np.asarray(sizes > 1.5 * _NEAREST * np.quantile(sizes, 0.75))
 
 
 def _features(trial: Trial, far: Mask, misses: Array) -> Mask:

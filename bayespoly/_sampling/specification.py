@@ -186,10 +186,11 @@ class Specification:
             rounding = shared_rounding(Rows.of(self.data), self.resolution)
             if rounding and rounding.share > noise.shared:
                 noise = noise.without(Skewed.name).having(rounding)
-        if self.student and self.model.noise is None and Varying.name in noise.names:
-            sampled |= {Varying.name} - set(self._noise_of_inliers(self.closed_form.design).names)
+        mimics = {Varying.name, Correlated.name} & set(noise.names)
+        if self.student and self.model.noise is None and mimics:
+            sampled |= mimics - set(self._noise_of_inliers(self.closed_form.design).names)
         # Averaging or filtering would spread a blunder over rows that a Student-t cannot part.
-        if {Shared.name, Correlated.name} & set(noise.names):
+        if {Shared.name, Correlated.name} & (set(noise.names) - sampled):
             sampled.discard(Outliers.name)
         return noise.without(*sampled)
 
@@ -200,7 +201,7 @@ class Specification:
         return parts | dict.fromkeys([Varying.name] * bool(self.noise_degree), "noise_degree")
 
     def _noise_of_inliers(self, design: Design) -> Noise:
-        """A run of outliers can pass for noise that varies, but not once it is left out."""
+        """A run of outliers can pass for noise that varies or drifts, until it is left out."""
         inliers = self.data.only(guess_inliers(Rows.of(self.data), design)[0])
         inliers = replace(inliers, noise=inliers.noise.renormalised())
         return solve_observations(

@@ -1,5 +1,6 @@
 """The same numbers give the same fit, whichever library holds them."""
 
+import re
 import subprocess
 import sys
 
@@ -173,8 +174,10 @@ def test_positions_and_names_are_never_confused(labels):
     position = fit.maximum(draws=50).x
     assert_allclose([entry.median() for entry in position], peak, atol=1e-6)
     assert_allclose([position[label].median() for label in labels], peak, atol=1e-6)
-    for name, at in zip(fit.terms[1:], peak, strict=False):
-        assert f"{name!r}: <Distribution: median {at:g}" in repr(position)
+    shown = re.findall(r"'(\w+)': <Distribution: median ([\d.]+)", repr(position))
+    assert [(name, round(float(at), 6)) for name, at in shown] == list(
+        zip(fit.terms[1:], peak, strict=False)
+    )
     if labels == [1, 2, 3]:
         with pytest.raises(ValueError, match=r"'x3'\), not 0"):
             position[0]

@@ -105,7 +105,7 @@ def test_rows_that_were_copied(assert_agrees):
 
 def test_two_inputs(assert_agrees):
     x = np.column_stack([X, np.random.default_rng(1).uniform(size=50)])
-    sampled, _ = assert_agrees(x, 5 * x.prod(axis=1) + Y - np.sin(5 * X))
+    sampled, _ = assert_agrees(x, 5 * x.prod(axis=1) + Y - np.sin(5 * X), range(6))
     assert sampled.degree == 2
 
 
