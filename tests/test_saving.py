@@ -29,6 +29,8 @@ def test_files_of_every_version_give_what_they_gave_when_saved(name):
     assert_allclose(fit.coef, expected["coef"], rtol=1e-10)
     assert_allclose(fit.stderr, expected["stderr"], rtol=1e-10)
     assert_allclose(fit.band(x), expected["band"], rtol=1e-10)
+    if "observation" in expected:
+        assert_allclose(fit.band(x, of="observation"), expected["observation"], rtol=1e-10)
     assert f"degree {expected['degree']}" in fit.summary()
 
 
