@@ -37,6 +37,8 @@ bp.plots.residuals(learnt, axes[1, 1]).set(
 slopes = {"weeks as independent": naive.derivative(), "learnt noise": learnt.derivative()}
 bp.plots.overlay(slopes, axes[1, 0], level=0.95)
 axes[1, 0].set(title="growth rate", ylabel="ppm a day", ylim=(-0.002, 0.008))
-per_year = axes[1, 0].secondary_yaxis("right", (lambda v: v * 365.25, lambda v: v / 365.25))
+per_year = axes[1, 0].secondary_yaxis(
+    "right", functions=(lambda v: v * 365.25, lambda v: v / 365.25)
+)
 per_year.set_ylabel("ppm a year")
 figure.savefig("mauna_loa.png", dpi=150)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from bayespoly._engine.factor import Factor
 from bayespoly._engine.problem import Problem
 from bayespoly._engine.validation import columns_of, stretches
 from bayespoly._noise.rows import Rows
+from bayespoly._numerics.cached import cached_property
 from bayespoly._terms.design import Design
 from bayespoly._types import Array, Integers
 

@@ -6,7 +6,6 @@ density that each gave to it.
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -24,6 +23,7 @@ from bayespoly._model.state import State
 from bayespoly._noise.outliers import blunder_log_density
 from bayespoly._noise.rows import Rows
 from bayespoly._numerics.arrays import blocks
+from bayespoly._numerics.cached import cached_property
 from bayespoly._numerics.qr import stack, triangle
 from bayespoly._posterior.contract import Sample
 from bayespoly._posterior.mixture import log_average, t_logpdf

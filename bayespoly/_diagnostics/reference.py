@@ -1,7 +1,6 @@
 """The reference that a fit is held against: what the default fit makes of the same data."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -16,6 +15,7 @@ from bayespoly._model.state import State
 from bayespoly._noise.learning import resolution
 from bayespoly._noise.noise import Noise, Part
 from bayespoly._noise.rows import Rows
+from bayespoly._numerics.cached import cached_property
 from bayespoly._terms.design import Design
 from bayespoly._types import Array, Integers
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from bayespoly._engine.problem import Problem
 from bayespoly._engine.solver import Cells, log_evidence, mix, score
+from bayespoly._numerics.cached import cached_property
 from bayespoly._types import Array
 
 _NEGLIGIBLE = 1e-11

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from bayespoly._engine.problem import Problem
 from bayespoly._model.model import Model
 from bayespoly._model.selection import PLAUSIBLE_ODDS, Selection, prior_weights
 from bayespoly._noise.noise import Noise
+from bayespoly._numerics.cached import cached_property
 from bayespoly._posterior.contract import Posterior
 from bayespoly._posterior.student import closed_form
 from bayespoly._terms.design import Design

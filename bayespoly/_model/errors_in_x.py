@@ -8,7 +8,6 @@ Unless the noise is plain, the terms of next order in the errors are kept too (F
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +26,7 @@ from bayespoly._noise.rows import Rows
 from bayespoly._noise.shared import levels
 from bayespoly._noise.skewed import Skewed
 from bayespoly._noise.varying import Varying
+from bayespoly._numerics.cached import cached_property
 from bayespoly._terms.design import Design
 from bayespoly._types import Array, Integers, Mask
 

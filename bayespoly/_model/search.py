@@ -6,7 +6,6 @@ Parts are added one at a time to the models that lead, each only if the residual
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -25,6 +24,7 @@ from bayespoly._noise.outliers import MASKING, Outliers
 from bayespoly._noise.parts import PARTS
 from bayespoly._noise.shared import Shared
 from bayespoly._noise.skewed import Skewed
+from bayespoly._numerics.cached import cached_property
 from bayespoly._posterior.contract import Posterior
 from bayespoly._terms.design import Design
 from bayespoly._types import Mask

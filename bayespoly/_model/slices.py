@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from bayespoly._model.candidates import Candidate
 from bayespoly._model.state import State
 from bayespoly._noise.noise import Noise
+from bayespoly._numerics.cached import cached_property
 from bayespoly._posterior.contract import Posterior
 from bayespoly._terms.design import Design
 from bayespoly._terms.region import Region

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from bayespoly._model.pilot import Memory
 from bayespoly._model.selection import Selection
 from bayespoly._noise.noise import Noise
 from bayespoly._noise.rows import Rows
+from bayespoly._numerics.cached import cached_property
 from bayespoly._posterior.average import Average
 from bayespoly._posterior.contract import Posterior
 from bayespoly._posterior.distribution import Band

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from itertools import product
 from typing import Any
 
@@ -14,6 +14,7 @@ from scipy.special import softmax
 from bayespoly._data.axes import Axis
 from bayespoly._noise.learning import Learnable, Residuals, Trial, log_scarcity
 from bayespoly._noise.rows import Rows
+from bayespoly._numerics.cached import cached_property
 from bayespoly._types import Array, Index, Mask
 
 _SHORTEST, _LONGEST = 0.8, 0.2  # In steps of x, and as a share of its range.

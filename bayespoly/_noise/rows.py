@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -11,6 +10,7 @@ from scipy.linalg import cho_solve, lapack, solve_triangular
 from bayespoly._data.observations import Observations
 from bayespoly._data.uncertainty import Uncertainty
 from bayespoly._numerics.arrays import blocks
+from bayespoly._numerics.cached import cached_property
 from bayespoly._types import Array, Index, Integers, Mask
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
 from bayespoly._data.uncertainty import NewNoise
+from bayespoly._numerics.cached import cached_property
 from bayespoly._posterior.contract import Posterior, Sample
 from bayespoly._posterior.distribution import Marginals, Poolable
 from bayespoly._posterior.mixture import Mixture

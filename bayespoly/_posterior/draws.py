@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bayespoly._data.uncertainty import NewNoise
 from bayespoly._noise.noise import UNSTATED, Noise
+from bayespoly._numerics.cached import cached_property
 from bayespoly._numerics.qr import triangle
 from bayespoly._posterior.contract import Sample
 from bayespoly._posterior.empirical import Empirical

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from bayespoly._numerics.cached import cached_property
 from bayespoly._posterior.mixture import Mixture
 from bayespoly._types import Array
 

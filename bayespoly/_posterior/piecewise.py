@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.polynomial import legendre
 
+from bayespoly._numerics.cached import cached_property
 from bayespoly._numerics.roots import rising_roots
 from bayespoly._types import Array, Index, Integers, Mask
 

@@ -1,7 +1,6 @@
 """The distribution of each fitted observation, under each draw of the parameters."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.special import logsumexp
@@ -10,6 +9,7 @@ from bayespoly._data.observations import Observations
 from bayespoly._noise.noise import Noise, Shape
 from bayespoly._noise.outliers import blunder_log_density
 from bayespoly._noise.rows import Rows
+from bayespoly._numerics.cached import cached_property
 from bayespoly._posterior.contract import Sample
 from bayespoly._posterior.mixture import t_logpdf
 from bayespoly._terms.design import Design

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from bayespoly._data.containers import depth
 from bayespoly._data.variables import Variables
 from bayespoly._model.state import State
+from bayespoly._numerics.cached import cached_property
 from bayespoly._terms.design import Design
 from bayespoly._types import Array, Data, Mask
 

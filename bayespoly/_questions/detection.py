@@ -4,7 +4,6 @@ import numbers
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from bayespoly._data.options import read_whole
 from bayespoly._data.points import NewPoints
 from bayespoly._data.uncertainty import NewNoise
 from bayespoly._model.state import State
+from bayespoly._numerics.cached import cached_property
 from bayespoly._numerics.roots import rising_roots
 from bayespoly._posterior.distribution import Marginals
 from bayespoly._questions.extrapolation import steps_to_horizon

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from bayespoly._data.points import NewPoints
 from bayespoly._data.uncertainty import NewNoise
 from bayespoly._model.state import State
 from bayespoly._numerics.arrays import blocks
+from bayespoly._numerics.cached import cached_property
 from bayespoly._posterior.distribution import Band, Distribution
 from bayespoly._posterior.piecewise import Piecewise
 from bayespoly._questions.box import Box

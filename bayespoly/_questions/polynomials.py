@@ -1,12 +1,13 @@
 """Many polynomials of one input side by side, on the scale where the data span −1 to 1."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
 from bayespoly._numerics.arrays import blocks
+from bayespoly._numerics.cached import cached_property
 from bayespoly._numerics.roots import rising_roots
 from bayespoly._terms.design import Design
 from bayespoly._terms.polynomial import Polynomial

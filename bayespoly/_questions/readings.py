@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from scipy import special
 
 from bayespoly._data.uncertainty import NewNoise
 from bayespoly._numerics.arrays import blocks
+from bayespoly._numerics.cached import cached_property
 from bayespoly._posterior.average import Average
 from bayespoly._posterior.contract import Posterior
 from bayespoly._posterior.mixture import Mixture, log_average, t_cdf, t_logpdf

@@ -1,10 +1,10 @@
 """Many polynomials of several inputs side by side, on the scale where the data span −1 to 1."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from bayespoly._numerics.cached import cached_property
 from bayespoly._numerics.compiler import kernel, reads, writes
 from bayespoly._terms.design import Design
 from bayespoly._types import Array

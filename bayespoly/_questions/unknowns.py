@@ -5,11 +5,11 @@ panels of the quadrature grow geometrically away from each peak, to suit any pre
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from bayespoly._numerics.cached import cached_property
 from bayespoly._posterior.average import Average
 from bayespoly._posterior.contract import Posterior
 from bayespoly._posterior.piecewise import Piecewise

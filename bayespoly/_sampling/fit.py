@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import numpy as np
@@ -19,6 +18,7 @@ from bayespoly._model.method import Method
 from bayespoly._model.model import Model
 from bayespoly._model.state import State
 from bayespoly._noise.parts import NoiseOption
+from bayespoly._numerics.cached import cached_property
 from bayespoly._posterior.contract import Posterior, Sample
 from bayespoly._posterior.draws import Draws
 from bayespoly._posterior.pointwise import Pointwise

@@ -2,7 +2,6 @@
 
 import numbers
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +25,7 @@ from bayespoly._noise.rows import Rows
 from bayespoly._noise.shared import Shared, shared_rounding
 from bayespoly._noise.skewed import Skewed
 from bayespoly._noise.varying import Varying
+from bayespoly._numerics.cached import cached_property
 from bayespoly._posterior.pointwise import Nodes
 from bayespoly._posterior.true_x import NODE_WEIGHTS, nodes_of
 from bayespoly._sampling.robust import guess_inliers

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import special
 
+from bayespoly._numerics.cached import cached_property
 from bayespoly._numerics.compiler import NUMBER, kernel, reads, writes
 from bayespoly._types import Array
 

@@ -1,11 +1,11 @@
 """The terms of several inputs that the evidence chose."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from bayespoly._numerics.cached import cached_property
 from bayespoly._terms.polynomial import Polynomial, read_exponents
 from bayespoly._types import Array, Integers, Mask
 

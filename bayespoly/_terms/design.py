@@ -4,12 +4,12 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from bayespoly._numerics.arrays import blocks
+from bayespoly._numerics.cached import cached_property
 from bayespoly._types import Array, Integers, Mask
 
 

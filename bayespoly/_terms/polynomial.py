@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, reduce
+from functools import lru_cache, reduce
 from itertools import combinations_with_replacement
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from numpy.polynomial.chebyshev import chebder, chebvander
 from numpy.polynomial.legendre import leggauss, legvander
 
 from bayespoly._data.options import MAX_DEGREE, MAX_TERMS
+from bayespoly._numerics.cached import cached_property
 from bayespoly._numerics.compiler import NUMBER, kernel, reads, writes
 from bayespoly._terms.design import Design
 from bayespoly._types import Array, Integers, Mask

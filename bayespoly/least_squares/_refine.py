@@ -7,7 +7,6 @@ the residual, and the coefficients stay doubled until they are in raw powers.
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -16,6 +15,7 @@ from scipy.linalg import lapack
 from bayespoly._model.inference import measured
 from bayespoly._model.state import State
 from bayespoly._noise.rows import Rows
+from bayespoly._numerics.cached import cached_property
 from bayespoly._numerics.qr import triangle
 from bayespoly._posterior.student import Interpolant, StudentT
 from bayespoly._terms.design import Design

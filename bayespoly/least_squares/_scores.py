@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from bayespoly._engine.problem import Problem
 from bayespoly._engine.validation import LinearFits
 from bayespoly._model.model import Model
 from bayespoly._noise.rows import Rows
+from bayespoly._numerics.cached import cached_property
 from bayespoly._types import Array, Integers, Mask
 from bayespoly.least_squares._ordinary import rows_to_fit
 from bayespoly.least_squares._validation import CrossValidation

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from bayespoly._engine.factor import Factor
 from bayespoly._engine.validation import LinearFits
 from bayespoly._model.model import Model
 from bayespoly._noise.rows import Rows
+from bayespoly._numerics.cached import cached_property
 from bayespoly._types import Array, Integers
 
 
