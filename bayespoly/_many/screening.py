@@ -33,7 +33,7 @@ def need_search(
     for part in blocks(len(series), 2**18 // (len(x) * design.size)):
         block, (mean, root, _, sigma) = table.block(series[part]), (m[part] for m in moments)
         present, sigma = block.present, sigma[:, None]
-        matrix = design.matrix(np.where(present.any(axis=0)[:, None], x, design.centre))
+        matrix = design.matrix(np.where(present.any(axis=0, keepdims=True).T, x, design.centre))
         weight = present * scale[part, None] / block.spread
         fitted = mean[:, 1:] @ matrix[:, 1:].T
         errors = (root.mT / sigma[..., None]) @ matrix.T

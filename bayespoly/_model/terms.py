@@ -158,7 +158,7 @@ class Search:
         terms = ordered(with_divisors([*self.terms, *nominees]))
         problem = _problem(Factor.of(rows, self._design(terms)))
         relevance, clear = self.relevance.woken(problem, terms, self._rivals)
-        idle = self.idle & ~exponents_of(clear, len(self.limits)).any(axis=0)
+        idle = np.asarray(self.idle & ~exponents_of(clear, len(self.limits)).any(axis=0))
         terms = ordered(with_divisors([*self.terms, *clear]))
         return replace(self, terms=terms, relevance=relevance, idle=idle), clear
 
@@ -279,6 +279,6 @@ def _distinguished(pool: Factor) -> Integers:
     highest = np.zeros(pool.design.inputs, int)
     for axis, powers in enumerate(exponents.T):
         lone = pool.triangle[:, powers == exponents.sum(axis=1)]
-        pivots = np.abs(np.linalg.qr(lone, mode="r").diagonal())
+        pivots = np.abs(np.asarray(np.linalg.qr(lone, mode="r")).diagonal())
         highest[axis] = np.logical_and.accumulate(pivots > 1e-10 * pivots[0]).sum() - 1
     return highest

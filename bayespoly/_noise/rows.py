@@ -202,13 +202,13 @@ class Rows:
         """The weighted mean of the rows at each level, with their total precision."""
         precision, first = self.weight**2, np.empty(level.max() + 1, np.intp)
         first[level[::-1]] = np.arange(len(self))[::-1]
-        total, means = np.bincount(level, precision), self[first]
+        total, means = np.asarray(np.bincount(level, precision), float), self[first]
         # Counted from a member, the mean of equal values is exact.
         *x, y = (
             column[first] + np.bincount(level, precision * (column - column[first][level])) / total
             for column in (*self.x.T, self.y)
         )
-        repeats = np.bincount(level, self.repeats)
+        repeats = np.asarray(np.bincount(level, self.repeats), float)
         return replace(means, x=np.array(x).T, y=y, precision=total, _repeats=repeats)
 
     def without(self, dropped: Mask) -> "Rows":

@@ -108,7 +108,7 @@ def _feasible(state: State, box: Box) -> Feasible:
     whitener = np.zeros((inputs, inputs))
     if region is not None:
         centre = (region.centre - design.centre) / design.radius
-        tied = (np.abs(ends) <= 1).all(axis=0) & ~box.stated.any(axis=0).all()
+        tied = np.asarray((np.abs(ends) <= 1).all(axis=0) & ~box.stated.any(axis=0).all())
         if tied.any():
             # The margin keeps the outermost of the data inside.
             own = region.whitener(tied) * design.radius[tied, None] * (1 - 1e-6)

@@ -62,7 +62,7 @@ class Truncated:
         def half_log_ratio(steps: Array) -> Array:
             white = np.linalg.solve(root, (steps - centre).T)
             density = -power * np.log1p(np.vecdot(steps, steps + 2 * start) / base)
-            return np.asarray(density + np.square(white).sum(axis=0) / 2) / 2
+            return np.asarray((density + np.square(white).sum(axis=0) / 2) / 2)
 
         bridge = np.logaddexp.reduce(half_log_ratio(np.vstack([kept, centre]))) - math.log(1001)
         bridge -= np.logaddexp.reduce(-half_log_ratio(inside)) - math.log(len(inside))
@@ -140,7 +140,8 @@ class Truncated:
 
 def _root(draws: Array) -> Array:
     """A root of the draws' covariance."""
-    return np.asarray(np.linalg.qr(draws - draws.mean(axis=0), mode="r").T / len(draws) ** 0.5)
+    upper = np.asarray(np.linalg.qr(draws - draws.mean(axis=0), mode="r"))
+    return np.asarray(upper.T / len(draws) ** 0.5)
 
 
 @kernel(*[reads(2)] * 4, NUMBER, writes(1), writes(1), writes(2), reorder_sums=True)

@@ -52,7 +52,7 @@ class Chosen(Polynomial):
         return int(self.orders[self.listed - 1])
 
     def of_inputs(self, free: Mask) -> Polynomial:
-        rest, kept = super().of_inputs(free), ~self.exponents[:, ~free].any(axis=1)
+        rest, kept = super().of_inputs(free), np.asarray(~self.exponents[:, ~free].any(axis=1))
         if rest.inputs == 1:
             return rest
         chosen = self.log_variances[kept], int(kept[: self.listed].sum()), self.limits[free]
