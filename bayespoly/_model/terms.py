@@ -20,6 +20,7 @@ from bayespoly._model.pruning import idle_inputs, terms_that_matter
 from bayespoly._model.tails import supported_powers
 from bayespoly._noise.rows import Rows
 from bayespoly._numerics.arrays import blocks, spread_sample
+from bayespoly._numerics.qr import triangle
 from bayespoly._terms.chosen import Chosen
 from bayespoly._terms.design import Design
 from bayespoly._terms.polynomial import Polynomial
@@ -279,6 +280,6 @@ def _distinguished(pool: Factor) -> Integers:
     highest = np.zeros(pool.design.inputs, int)
     for axis, powers in enumerate(exponents.T):
         lone = pool.triangle[:, powers == exponents.sum(axis=1)]
-        pivots = np.abs(np.asarray(np.linalg.qr(lone, mode="r")).diagonal())
+        pivots = np.abs(triangle(lone).diagonal())
         highest[axis] = np.logical_and.accumulate(pivots > 1e-10 * pivots[0]).sum() - 1
     return highest

@@ -8,6 +8,7 @@ from scipy import special
 
 from bayespoly._numerics.cached import cached_property
 from bayespoly._numerics.compiler import NUMBER, kernel, reads, writes
+from bayespoly._numerics.qr import triangle
 from bayespoly._types import Array
 
 #: How often the chain's directions are fitted to its own draws before it is used.
@@ -120,7 +121,7 @@ class Truncated:
         width, step = self._width(float(np.linalg.norm(start))), np.zeros(size)
         # Dikin's ellipsoid is narrow towards the walls that are near.
         walls = np.vstack([self.normals / slack[:, None], np.eye(size) / width])
-        axes = np.linalg.inv(np.linalg.qr(walls, mode="r"))
+        axes = np.linalg.inv(triangle(walls))
         for length in [30 + 6 * size] * _ADAPTATIONS + [count]:
             moves, room = np.empty((length, size)), np.maximum(slack + self.normals @ step, 0)
             _sweep(
@@ -140,8 +141,7 @@ class Truncated:
 
 def _root(draws: Array) -> Array:
     """A root of the draws' covariance."""
-    upper = np.asarray(np.linalg.qr(draws - draws.mean(axis=0), mode="r"))
-    return np.asarray(upper.T / len(draws) ** 0.5)
+    return np.asarray(triangle(draws - draws.mean(axis=0)).T / len(draws) ** 0.5)
 
 
 @kernel(*[reads(2)] * 4, NUMBER, writes(1), writes(1), writes(2), reorder_sums=True)
